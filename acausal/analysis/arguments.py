@@ -13,7 +13,6 @@ import numpy as np
 
 from acausal.analysis.wording import format_unit
 from acausal.compiler.flat.flat_model import FlatModel
-from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.core.units.quantities import check_amplitude, to_si
 from acausal.frontends.python.component import Component
@@ -27,7 +26,7 @@ from acausal.frontends.python.translation.paths import (
 from acausal.ir.declarations import ParameterInfo
 from acausal.ir.names import Member, Names
 from acausal.simulation.overrides import parse_initial_name
-from acausal.tables.piecewise import is_handle
+from acausal.tables.parameter_array import ParameterArray
 from acausal.tables.table import Table
 
 
@@ -93,8 +92,8 @@ def get_parameter_index(member: Member) -> int:
     return member.parameter
 
 
-def check_no_tables(members: list[Member], values: Floats, which: str) -> None:
-    if tables := [each.path for each in members if is_handle(values[get_parameter_index(each)])]:
+def check_no_tables(members: list[Member], values: ParameterArray, which: str) -> None:
+    if tables := [each.path for each in members if values.is_table(get_parameter_index(each))]:
         raise ModelError(
             f"In {which}=: {tables[0]} holds a table. Name a number, such as a factor on it."
         )
@@ -103,7 +102,8 @@ def check_no_tables(members: list[Member], values: Floats, which: str) -> None:
 def lacks_value(flat: FlatModel, member: Member) -> bool:
     index = get_parameter_index(member)
     is_bound = any(index in batch.rows for batch in flat.parameters.bindings)
-    return bool(np.isnan(flat.parameters.given[index])) and not is_bound
+    given = flat.parameters.given
+    return bool(np.isnan(given[index]) and not given.is_table(index)) and not is_bound
 
 
 def split_vector_guess(names: Names, name: Any, given: Any) -> list[tuple[str, Any]]:

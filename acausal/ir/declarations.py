@@ -9,7 +9,7 @@ from typing import Literal
 
 from acausal.core.errors import ModelError
 from acausal.core.units.quantities import check_origin, dimension_of
-from acausal.tables.piecewise import Piecewise, is_handle, table_of
+from acausal.tables.piecewise import Piecewise
 
 Role = Literal["variable", "across", "through", "input", "output", "discrete", "auxiliary"]
 """A discrete variable changes only at events. The compiler adds the auxiliary ones."""
@@ -72,10 +72,10 @@ class Declarations:
         return self.parameters[self.parameter_offsets[name]]
 
 
-def find_range_fault(value: float, info: ParameterInfo) -> str | None:
+def find_range_fault(value: float | Piecewise, info: ParameterInfo) -> str | None:
     """Return why a value does not suit a parameter, or None if it does."""
-    if is_handle(value):
-        return find_table_fault(table_of(value), info)
+    if isinstance(value, Piecewise):
+        return find_table_fault(value, info)
     unit = f" {info.unit}" if info.unit not in (None, "1") else ""
     if math.isnan(value):
         return "the value is NaN"

@@ -37,7 +37,7 @@ from acausal.simulation.energy_audit.audit import EnergyAudit, balance_of
 from acausal.simulation.energy_audit.ledger import Ledger
 from acausal.simulation.result import Result, recording_of
 from acausal.simulation.run_provenance import find_used_parameters
-from acausal.tables.piecewise import is_handle, table_of
+from acausal.tables.piecewise import Piecewise
 
 _MAX_WARNINGS, _MAX_PARAMETERS, _MAX_ROWS = 200, 2_000, 60
 _EVENTS_AT_EACH_END, _MAX_CAUSES, _MAX_MARKS = 250, 100, 2_000
@@ -123,7 +123,7 @@ def _show_parameters(result: Result) -> list[Block]:
     rows = []
     for k in shown.tolist():
         part, info = names.parameter(k)
-        cells = names.path(part, info.name), _format_value(record.p[k]), unit_text(info.unit)
+        cells = names.path(part, info.name), _format_value(record.p.get(k)), unit_text(info.unit)
         note = "set for this run" if k in overrides else ""
         rows.append(
             Row([*cells, str(info.doc or ""), names.get_declarations(part).class_name, note])
@@ -136,10 +136,10 @@ def _show_parameters(result: Result) -> list[Block]:
     return blocks
 
 
-def _format_value(value: float) -> str:
-    if not is_handle(value):
+def _format_value(value: float | Piecewise) -> str:
+    if not isinstance(value, Piecewise):
         return f"{value + 0.0:.12g}"  # adding zero turns -0 into 0
-    facts = table_of(value).facts
+    facts = value.facts
     if facts.file is None:
         return f"table {facts.name}".strip()
     name = "" if facts.name == facts.file.name else f" {facts.name}"

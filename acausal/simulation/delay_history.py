@@ -15,6 +15,7 @@ from acausal.runtime.delays import DelayBuffer
 from acausal.runtime.polynomials import TERMS
 from acausal.runtime.problem import TIME, Problem
 from acausal.simulation.program import Program
+from acausal.tables.parameter_array import ParameterArray
 
 _SAME_TIME = 1e-14  # of the times that are compared
 _MANY_STEPS = 5e6
@@ -96,7 +97,7 @@ def _group_by_part(flat: FlatModel) -> dict[str, dict[int, str]]:
     return groups
 
 
-def continue_delays(flat: FlatModel, p: Floats, past: Past, start: float) -> Continued:
+def continue_delays(flat: FlatModel, p: ParameterArray, past: Past, start: float) -> Continued:
     """Find where in the past each delay reads when a run starts."""
     table, history, matches = flat.events.delays, past.history, match_delays(past.flat, flat)
     numbers = np.flatnonzero((matches >= 0) & (p[table.seconds] > 0))
@@ -119,7 +120,7 @@ def continue_delays(flat: FlatModel, p: Floats, past: Past, start: float) -> Con
 
 
 def attach_delays(
-    program: Program, problem: Problem, p: Floats, span: float, past: Past | None
+    program: Program, problem: Problem, p: ParameterArray, span: float, past: Past | None
 ) -> None:
     """Give the problem its delays. Without a past, their inputs were always as they are now."""
     flat, table, delays = program.flat, program.flat.events.delays, DelayBuffer()

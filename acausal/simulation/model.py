@@ -19,7 +19,6 @@ from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.hashing import hash_model
 from acausal.compiler.structure.diagnostics import describe_islands
 from acausal.compiler.structure.mechanisms import describe_redundancy
-from acausal.core.arrays import Floats
 from acausal.core.cards import Card, Listing, Shown
 from acausal.core.errors import ModelError, collected_warnings, counted, listing
 from acausal.frontends.python.component import Component
@@ -37,6 +36,7 @@ from acausal.simulation.program import Program
 from acausal.simulation.program_cache import ProgramCache
 from acausal.simulation.settings import Settings
 from acausal.sparse.matching import match
+from acausal.tables.parameter_array import ParameterArray
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -221,7 +221,7 @@ def as_model(system: object, variants: Mapping[Any, str] | None) -> Model:
     raise ModelError(f"Expected a System, a Component or a compiled Model, not {system!r}.")
 
 
-def summarise(program: Program, p: Floats, settings: Settings) -> str:
+def summarise(program: Program, p: ParameterArray, settings: Settings) -> str:
     """Find the start for these settings, and return a text on it and on the program."""
     program.compile()
     flat, system, problem = program.flat, program.system, new_problem(program, p, settings)

@@ -8,11 +8,9 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.parameter_values import find_parameter_uses
-from acausal.core.arrays import Floats, Indices, indices
+from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError, warn
 from acausal.core.units.quantities import check_amplitude, to_si
 from acausal.frontends.python.language.declarations import accept_signal
@@ -23,14 +21,15 @@ from acausal.ir.levels import InactiveError
 from acausal.ir.names import Member, Names
 from acausal.ir.references import OUTSIDE
 from acausal.simulation.flattening import rewire_inputs
-from acausal.tables.piecewise import is_handle
+from acausal.tables.parameter_array import ParameterArray
+from acausal.tables.piecewise import Piecewise
 from acausal.tables.table import Table, get_piecewise
 
 
 class Overrides(NamedTuple):
     flat: FlatModel
     """The model, with inputs rewired where a parameter cannot hold their source."""
-    values: dict[int, float]
+    values: dict[int, float | Piecewise]
     """The parameters that have changed."""
     rewired: dict[int, bool]
     """The rewired inputs, and whether each was driven before."""
@@ -38,7 +37,7 @@ class Overrides(NamedTuple):
 
 def apply_overrides(flat: FlatModel, parameters: Any, inputs: Any) -> Overrides:
     """Check `parameters=` and `inputs=`, and return what they change."""
-    values: dict[int, float] = {}
+    values: dict[int, float | Piecewise] = {}
     driven, rewired = flat.driven_inputs, []
     sources: dict[int, Any] = {}
     for member, value in find_members(flat.names, inputs, "inputs"):
@@ -97,22 +96,24 @@ def with_named_initials(initial: Any, parameters: Any) -> list[Any]:
     return [named or None, *entries]
 
 
-def _exchange_tables(flat: FlatModel, parameters: Mapping[Any, Any]) -> dict[int, float]:
+def _exchange_tables(
+    flat: FlatModel, parameters: Mapping[Any, Any]
+) -> dict[int, float | Piecewise]:
     """Return the changes for the keys that are tables. Each stands for all its uses."""
-    values: dict[int, float] = {}
+    values: dict[int, float | Piecewise] = {}
     for old, new in [entry for entry in parameters.items() if isinstance(entry[0], Table)]:
-        uses = np.flatnonzero(flat.parameters.given == get_piecewise(old).handle).tolist()
+        uses = flat.parameters.given.find_uses(get_piecewise(old)).tolist()
         if not uses or not isinstance(new, Table):
             fault = f"takes another table, not {new!r}" if uses else "is not in the model"
             raise ModelError(f"In parameters=: {old!r} {fault}.")
         if misfit := find_table_fault(get_piecewise(new), ParameterInfo("", old.units[-1])):
             raise ModelError(f"In parameters=, for {old!r}: {misfit}.")
-        values |= dict.fromkeys(uses, get_piecewise(new).handle)
+        values |= dict.fromkeys(uses, get_piecewise(new))
     return values
 
 
 def _warn_of_unread_tables(flat: FlatModel, changed: Indices) -> None:
-    tables = changed[is_handle(flat.parameters.given[changed])]
+    tables = changed[flat.parameters.given.is_table(changed)]
     if len(tables) and len(unread := tables[~find_parameter_uses(flat)[1][tables]]):
         warn(
             f"Changing {flat.names.parameter_path(unread[0])} has no effect: no equation calls "
@@ -121,7 +122,11 @@ def _warn_of_unread_tables(flat: FlatModel, changed: Indices) -> None:
 
 
 def _set_input(
-    flat: FlatModel, member: Member, value: Any, values: dict[int, float], sources: dict[int, Any]
+    flat: FlatModel,
+    member: Member,
+    value: Any,
+    values: dict[int, float | Piecewise],
+    sources: dict[int, Any],
 ) -> None:
     """Add an input to `values` if a parameter can hold it, and else to the `sources` to rewire."""
     source = convert_input(flat.names, member, value)
@@ -129,7 +134,7 @@ def _set_input(
     if isinstance(source, float) and member.variable not in flat.driven_inputs:
         values[member.parameter] = source
     elif isinstance(source, Table) and member.parameter in flat.tabled_inputs:
-        values[member.parameter] = get_piecewise(source).handle
+        values[member.parameter] = get_piecewise(source)
     else:
         sources[member.variable] = source
 
@@ -146,13 +151,15 @@ def convert_input(names: Names, member: Member, value: Any) -> Any:
         raise ModelError(f"{member.path}: {error}.") from None
 
 
-def convert_parameter(names: Names, parameter: int, value: Any) -> float:
-    """Return the checked value of a parameter: a number in SI units, or the handle of a table."""
+def convert_parameter(names: Names, parameter: int, value: Any) -> float | Piecewise:
+    """Return the checked value of a parameter: a number in SI units, or a table."""
     part, info = names.parameter(parameter)
     try:
         check_amplitude(info.name, value)
         if isinstance(value, Table):
-            number = get_piecewise(reread_value(value, info.unit, info.is_difference)).handle
+            number: float | Piecewise = get_piecewise(
+                reread_value(value, info.unit, info.is_difference)
+            )
         else:
             number = to_si(value, info.unit, info.is_difference)
         if fault := find_range_fault(number, info):
@@ -163,7 +170,9 @@ def convert_parameter(names: Names, parameter: int, value: Any) -> float:
     return number
 
 
-def evaluate_conditions(names: Names, own: Mapping[int, int], p: Floats) -> dict[int, float]:
+def evaluate_conditions(
+    names: Names, own: Mapping[int, int], p: ParameterArray
+) -> dict[int, float]:
     """Return the values of the model's own `initial` or `guess` entries, by slot."""
     values = dict(zip(own, p[list(own.values())].tolist(), strict=True))
     for slot, value in values.items():

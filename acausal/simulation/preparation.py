@@ -29,7 +29,7 @@ from acausal.simulation.result import Result, Snapshot, recording_of
 from acausal.simulation.settings import Settings
 from acausal.simulation.steady.steady_point import find_search_start, find_steady_state
 from acausal.simulation.stepping.recording import Recording
-from acausal.tables.piecewise import tables_in
+from acausal.tables.parameter_array import ParameterArray
 
 Value = TypeVar("Value")
 
@@ -38,14 +38,14 @@ class Prepared(NamedTuple):
     """A model with the parameter values and the settings of one run."""
 
     model: Model
-    values: Floats
+    values: ParameterArray
     settings: Settings
     violations: list[Violation]
 
     def with_settings(self, **changes: Any) -> Prepared:
         return self._replace(settings=self.settings.replace(**changes))
 
-    def with_program(self, use: Callable[[Program, Floats], Value]) -> Value:
+    def with_program(self, use: Callable[[Program, ParameterArray], Value]) -> Value:
         """Call `use` with a program that fits this run, and with its coefficients."""
         return programs_of(self.model).run(self.values, self.settings, use)
 
@@ -63,7 +63,7 @@ def prepare(
 
 def with_overrides(
     model: Model, settings: Settings, parameters: Any, inputs: Any, initial: Any = None
-) -> tuple[Model, Floats, Settings]:
+) -> tuple[Model, ParameterArray, Settings]:
     """Return the model with these inputs, all its parameters, and settings that record both."""
     own, earlier = flat_of(model), settings.overrides
     if trimmed := _find_trimmed_values(own, initial):
@@ -74,11 +74,11 @@ def with_overrides(
         overrides = {k: value for k, value in earlier.items() if k not in replaced} | overrides
     model = model if flat is own else Model(flat)
     values = evaluate_parameters(flat, overrides) if overrides else programs_of(model).parameters
-    settings = settings.replace(tables=tables_in(values), overrides=overrides, rewired=rewired)
+    settings = settings.replace(overrides=overrides, rewired=rewired)
     return model, values, settings
 
 
-def with_values(model: Model, parameters: Any, inputs: Any) -> tuple[Model, Floats]:
+def with_values(model: Model, parameters: Any, inputs: Any) -> tuple[Model, ParameterArray]:
     """Return the model with these inputs, and all its parameters."""
     return with_overrides(model, Settings(), parameters, inputs)[:2]
 
@@ -103,7 +103,7 @@ def list_entries(given: Any) -> list[Any]:
 
 
 def with_conditions(
-    model: Model, parameters: Floats, settings: Settings, initial: Any, guess: Any
+    model: Model, parameters: ParameterArray, settings: Settings, initial: Any, guess: Any
 ) -> Settings:
     """Return the settings with the model's own conditions, overridden by each entry in turn."""
     flat = flat_of(model)
@@ -141,7 +141,9 @@ def make_search_settings(settings: Settings) -> Settings:
     return settings.replace(initial=initial, past=None)
 
 
-def _start_from_steady_state(model: Model, parameters: Floats, settings: Settings) -> Settings:
+def _start_from_steady_state(
+    model: Model, parameters: ParameterArray, settings: Settings
+) -> Settings:
     before = make_search_settings(settings)
     run = Prepared(model, parameters, before, [])
     found = run.with_program(lambda own, p: find_steady_state(find_search_start(own, p, before)))
@@ -150,7 +152,7 @@ def _start_from_steady_state(model: Model, parameters: Floats, settings: Setting
 
 
 def _continue_from(
-    record: Recording, flat: FlatModel, parameters: Floats, settings: Settings
+    record: Recording, flat: FlatModel, parameters: ParameterArray, settings: Settings
 ) -> Settings:
     """Return the settings of a run that goes on from the end of another.
 
@@ -182,7 +184,7 @@ def _continue_from(
 
 
 def _find_past(
-    record: Recording, flat: FlatModel, parameters: Floats, settings: Settings
+    record: Recording, flat: FlatModel, parameters: ParameterArray, settings: Settings
 ) -> Past | None:
     """Return the past with which the delays of `flat` go on from an earlier run."""
     old, delays = record.program.flat, flat.events.delays
@@ -231,12 +233,16 @@ def find_carried_slots(program: Program) -> Indices:
     return np.union1d(in_z, joined([program.differentiated, discretes]) * ORDERS)
 
 
-def read_carried(program: Program, p: Floats, point: Floats, time: float) -> tuple[Indices, Floats]:
+def read_carried(
+    program: Program, p: ParameterArray, point: Floats, time: float
+) -> tuple[Indices, Floats]:
     slots = find_carried_slots(program)
     return slots, read_values(program, p, point, time, slots)
 
 
-def read_values(program: Program, p: Floats, point: Floats, time: float, slots: Any) -> Floats:
+def read_values(
+    program: Program, p: ParameterArray, point: Floats, time: float, slots: Any
+) -> Floats:
     """Return the values of these slots of the flat model at a point."""
     is_still = bool(point[len(program.system.unknowns) + 1 + STILL :][:1].any())
     return read_point(program.new_reader(slots, p), p, time, point, is_still)

@@ -32,6 +32,7 @@ from acausal.runtime.problem import TIME, Problem, evaluate
 from acausal.sparse.ordering import Ordering
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import walk
+from acausal.tables.parameter_array import ParameterArray
 
 Value = TypeVar("Value")
 
@@ -59,7 +60,7 @@ class Located(NamedTuple):
 
 
 def read_point(
-    reader: SlotReader, p: Floats, t: float, point: Floats, is_still: bool = False
+    reader: SlotReader, p: ParameterArray, t: float, point: Floats, is_still: bool = False
 ) -> Floats:
     z = point[reader.places, None]
     return reader.compute_values(p, np.array([t]), z, is_still=is_still)[:, 0]
@@ -196,13 +197,13 @@ class Program:
         return value
 
     def remember_for(
-        self, p: Floats, topic: str, compute: Callable[[], Value], *key: Hashable
+        self, p: ParameterArray, topic: str, compute: Callable[[], Value], *key: Hashable
     ) -> Value:
         """Do as `remember` does, but only if `p` holds the values that were compiled."""
         return self.remember(topic, compute, *key) if p is self.system.recipe.values else compute()
 
     def bind_kernel(
-        self, kernel: Formulas, p: Floats, calls: Calls | None = None
+        self, kernel: Formulas, p: ParameterArray, calls: Calls | None = None
     ) -> tuple[int, int, Any]:
         """Return the addresses of a kernel and of its table for `p`, and the table's owner.
 
@@ -214,7 +215,7 @@ class Program:
             table = self.remember_for(p, "table", lambda: kernel.make_table(p, Calls()), kernel)
         return kernel.residual, address_of(table.entries), table
 
-    def problem(self, p: Floats, time: float) -> Problem:
+    def problem(self, p: ParameterArray, time: float) -> Problem:
         """Return a new native record of the equations for one run, with z still zero."""
         kernels, system = self.kernels, self.system
         sizes = len(system.unknowns), self.flat.events.clock_size, system.row_count
@@ -231,11 +232,11 @@ class Program:
         problem.z[1:] = GenericPoint()[np.arange(1, len(problem.z))]
         return problem
 
-    def new_reader(self, slots: Any, p: Floats) -> SlotReader:
+    def new_reader(self, slots: Any, p: ParameterArray) -> SlotReader:
         """Return a reader that computes these slots of the flat model from a point."""
         return self.system.elimination.make_reader(self.system.slots.find(slots), p)
 
-    def find_cancelled_entries(self, p: Floats) -> Indices:
+    def find_cancelled_entries(self, p: ParameterArray) -> Indices:
         """Return the entries of the Jacobian whose terms cancel exactly for these values."""
         return self.remember_for(p, "cancelled", lambda: self.kernels.find_cancelled_entries(p))
 

@@ -6,20 +6,18 @@ import functools
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
-import numpy as np
-
 from acausal.compiler.flat.flat_model import FlatModel, Redundancy
 from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.compiler.structure.diagnostics import list_cautions
 from acausal.compiler.structure.mechanisms import find_redundancy, remove_redundant_constraints
 from acausal.compiler.structure.reduction import reduce
 from acausal.compiler.structure.table_terms import have_same_jumps
-from acausal.core.arrays import Floats
 from acausal.core.errors import warn
 from acausal.simulation.diagnostics.equation_errors import SingularError
 from acausal.simulation.diagnostics.validity import check_smoothness
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
+from acausal.tables.parameter_array import ParameterArray
 
 Value = TypeVar("Value")
 
@@ -41,17 +39,20 @@ class ProgramCache:
         return ProgramCache, (self.flat, self.programs)
 
     @functools.cached_property
-    def parameters(self) -> Floats:
+    def parameters(self) -> ParameterArray:
         """The values of the model's own parameters."""
         return evaluate_parameters(self.flat, {})
 
     @functools.cached_property
-    def default(self) -> tuple[Program, Floats]:
+    def default(self) -> tuple[Program, ParameterArray]:
         """The program and the coefficients for the model's own parameters and conditions."""
         return self._find_checked(self.parameters, [*self.flat.initial, *self.flat.guess])
 
     def run(
-        self, parameters: Floats, settings: Settings, use: Callable[[Program, Floats], Value]
+        self,
+        parameters: ParameterArray,
+        settings: Settings,
+        use: Callable[[Program, ParameterArray], Value],
     ) -> Value:
         """Call `use` with a program that fits these values, and with its coefficients.
 
@@ -67,8 +68,8 @@ class ProgramCache:
         return use(*self._find_checked(parameters, pinned, exact=True))
 
     def find(
-        self, parameters: Floats, pinned: Collection[int], exact: bool = False
-    ) -> tuple[Program, Floats]:
+        self, parameters: ParameterArray, pinned: Collection[int], exact: bool = False
+    ) -> tuple[Program, ParameterArray]:
         """Return a program whose structure holds for these values, and its coefficients.
 
         The `pinned` slots are not eliminated. With `exact`, the program must have been compiled
@@ -93,17 +94,17 @@ class ProgramCache:
         return program, program.system.recipe.values
 
     def _find_checked(
-        self, parameters: Floats, pinned: Collection[int], exact: bool = False
-    ) -> tuple[Program, Floats]:
+        self, parameters: ParameterArray, pinned: Collection[int], exact: bool = False
+    ) -> tuple[Program, ParameterArray]:
         program, p = self.find(parameters, pinned, exact)
         check_smoothness(program, p)
         return program, p
 
-    def _find_redundancy(self, parameters: Floats) -> Redundancy:
+    def _find_redundancy(self, parameters: ParameterArray) -> Redundancy:
         if self.programs:
             first = self.programs[0]
-            compiled = first.system.recipe.values[: len(parameters)]
-            if not len(self.flat.mechanism.rows) or np.array_equal(parameters, compiled):
+            compiled = first.system.recipe.values
+            if not len(self.flat.mechanism.rows) or not parameters.find_changes(compiled).any():
                 return first.flat.mechanism.redundancy
         return find_redundancy(self.flat, parameters)
 

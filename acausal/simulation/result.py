@@ -28,7 +28,6 @@ from acausal.simulation.run_provenance import describe_provenance, find_tables_r
 from acausal.simulation.settings import check_number, check_positive
 from acausal.simulation.stepping.event_recording import tabulate_events
 from acausal.simulation.stepping.recording import Recording, collect_event_values, compute_scenes
-from acausal.tables.piecewise import is_handle
 
 if TYPE_CHECKING:
     from acausal.plotting.animation import Animation
@@ -374,7 +373,7 @@ def _evaluate(record: Recording, paths: Sequence[str], t: Floats, points: Floats
 
 def _locate_series(record: Recording, paths: Sequence[str]) -> Located:
     located = locate_paths(record.program, paths)
-    if len(located.parameters) and (is_table := is_handle(record.p[located.parameters])).any():
+    if len(located.parameters) and (is_table := record.p.is_table(located.parameters)).any():
         path = paths[np.flatnonzero(~located.is_variable)[is_table.argmax()]]
         raise ModelError(f"{path} holds a table, not a value over time.")
     return located

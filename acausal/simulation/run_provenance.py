@@ -11,16 +11,17 @@ import numpy as np
 
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.hashing import hash_model
-from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
+from acausal.core.arrays import Indices, indices, joined, mask_of
 from acausal.core.version import VERSION
 from acausal.ir.names import REPLACED, Names
 from acausal.simulation.settings import Settings
-from acausal.tables.piecewise import Piecewise, is_handle, table_of, tables_in
+from acausal.tables.parameter_array import ParameterArray
+from acausal.tables.piecewise import Piecewise
 
 MAX_ENTRIES = 1_000
 
 
-def describe_provenance(flat: FlatModel, p: Floats, settings: Settings) -> dict[str, Any]:
+def describe_provenance(flat: FlatModel, p: ParameterArray, settings: Settings) -> dict[str, Any]:
     flat = flat.mechanism.whole or flat
     names, overrides, choices = flat.names, settings.overrides, flat.names.levels.choices
     used = find_used_parameters(flat)
@@ -32,7 +33,9 @@ def describe_provenance(flat: FlatModel, p: Floats, settings: Settings) -> dict[
     texts = {_find_parameter_of_input(names, variable): text for variable, text in sources.items()}
 
     def describe(chosen: Any, texts: Mapping[int, str | None]) -> dict[str, Any]:
-        entries = ((names.parameter_path(k), texts.get(k) or to_json_value(p[k])) for k in chosen)
+        entries = (
+            (names.parameter_path(k), texts.get(k) or to_json_value(p.get(k))) for k in chosen
+        )
         return _truncate(entries, len(chosen))
 
     original = flat.rewiring.original if flat.rewiring else flat
@@ -54,18 +57,18 @@ def describe_provenance(flat: FlatModel, p: Floats, settings: Settings) -> dict[
     }
 
 
-def to_json_value(value: float) -> Any:
-    if is_handle(value):
-        facts = table_of(value).facts
+def to_json_value(value: float | Piecewise) -> Any:
+    if isinstance(value, Piecewise):
+        facts = value.facts
         origin = {"file": facts.file.name, "sha256": facts.file.sha256} if facts.file else {}
         return {"table": facts.name, "hash": facts.digest, **origin}
     return float(value) if math.isfinite(value) else str(float(value))
 
 
-def find_tables_read(flat: FlatModel, p: Floats) -> tuple[Piecewise, ...]:
+def find_tables_read(flat: FlatModel, p: ParameterArray) -> tuple[Piecewise, ...]:
     """Return the tables in use. That leaves out those of an input that has got another source."""
     used = joined([find_used_parameters(flat), *(lookup.tables for lookup in flat.lookups)])
-    return tables_in(p[used])
+    return tuple(table for table, _ in p.group_by_table(used))
 
 
 def list_file_hashes(tables: Iterable[Piecewise]) -> dict[str, str]:

@@ -56,15 +56,13 @@ class Settings:
     """The past of the delays, from that run."""
     outside: Mapping[int, float] = field(default_factory=dict)
     """The first values of the inputs that a Stepper sets, by variable."""
-    tables: tuple[Piecewise, ...] = ()
-    """The tables whose handles are among the parameters. This keeps them alive."""
     wanted: Sequence[int] = ()
     """Time derivatives that must be computed, though no equation needs them."""
     is_steered: bool = False
     """The start is a guess of the steady state."""
 
     # The origin of the values, for sensitivities and for the provenance.
-    overrides: Mapping[int, float] = field(default_factory=dict)
+    overrides: Mapping[int, float | Piecewise] = field(default_factory=dict)
     """The parameters that this run has set."""
     rewired: Mapping[int, bool] = field(default_factory=dict)
     """The inputs to which it has given another source, and whether each was driven before."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from acausal.core import errors
-from acausal.core.arrays import Floats, indices
+from acausal.core.arrays import indices
 from acausal.core.errors import Interrupted, SimulationError, noted_warnings, warn
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import Name
@@ -28,6 +28,7 @@ from acausal.simulation.stepping.integration import Integration
 from acausal.simulation.stepping.method_selection import choose_first_method
 from acausal.simulation.stepping.recording import Recording
 from acausal.simulation.stepping.surveyed_runs import ResolvingIntegration, SurveyPlan, plan_survey
+from acausal.tables.parameter_array import ParameterArray
 
 _SAME_TIME = 1e-11  # of the run
 
@@ -99,7 +100,7 @@ class Simulation:
     def __init__(
         self,
         program: Program,
-        p: Floats,
+        p: ParameterArray,
         settings: Settings,
         outputs: Any,
         violations: list[Violation],

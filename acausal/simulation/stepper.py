@@ -33,6 +33,7 @@ from acausal.simulation.settings import Settings, check_number, check_positive
 from acausal.simulation.stepping.integration import Integration
 from acausal.simulation.stepping.recording import Recording
 from acausal.symbolic.nodes import Node, evaluate
+from acausal.tables.parameter_array import ParameterArray
 
 _SPIN = 3e-4  # seconds; a sleep may last this much longer than it was asked to
 
@@ -151,7 +152,7 @@ class Stepper:
     def __repr__(self) -> str:
         return f"<Stepper {flat_of(self._model).names.title!r} at t = {self._t:g} s>"
 
-    def _begin(self, values: Floats, settings: Settings) -> None:
+    def _begin(self, values: ParameterArray, settings: Settings) -> None:
         routines.prepare()
         self._integration = programs_of(self._model).run(
             values, settings, lambda program, p: Integration(program, p, settings, indices([]))
@@ -226,7 +227,8 @@ class Stepper:
         first.update(zip(flat_of(self._model).events.outside, self._requests.tolist(), strict=True))
         carried = read_carried(old.program, old.p, problem.point, self._t)
         self._model, values = with_values(self._model, None, {m.path: OUTSIDE for m in members})
-        values = np.append(self._values, values[len(self._values) :])
+        values = values.take(...)
+        values.assign(slice(len(self._values)), self._values)
         modes = read_modes(flat_of(self._model), old.program, problem.point)
         settings = old.settings.replace(start=self._t, initial={}, guess={}, carried=carried)
         self._earlier_counts = self._count_work()
@@ -291,12 +293,12 @@ def _new_probe(integration: Integration, path: str) -> Callable[[], float]:
         return lambda: scale * point[place] + offset
     stored = list(zip(reader.stored.tolist(), reader.places.tolist(), strict=False))
     terms = [
-        (step.template, *term)
+        (step.template, row, slots, list(map(p.read_operand, places)))
         for step in reader.steps
-        for term in zip(step.rows, step.slots.tolist(), p[step.parameters].tolist(), strict=True)
+        for row, slots, places in zip(step.rows, step.slots.tolist(), step.parameters, strict=True)
     ]
 
-    def read(table: list[float], slots: list[int], values: list[float], leaf: Node) -> Any:
+    def read(table: list[float], slots: list[int], values: list[Any], leaf: Node) -> Any:
         if leaf.op in ("variable", "parameter"):
             return table[slots[leaf.value]] if leaf.op == "variable" else values[leaf.value]
         return problem.clock if leaf.op == "holdings" else problem.clock[leaf.value]

@@ -115,11 +115,6 @@ def reading(what: object) -> Node:
     return leaf("reading", what, PARAMETERS | TABLES)
 
 
-def trait(table: Node, name: str, axis: int = 0, number: int = 0) -> Node:
-    """Return the node for a number that follows from a table, such as a breakpoint."""
-    return apply("trait", reading((name, axis, number)), table)
-
-
 ZERO, ONE, TWO, MINUS_ONE = constant(0), constant(1), constant(2), constant(-1)
 
 # The clock array begins with six numbers. IMPULSE, DOUBLET and KICK are zero except while a run

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from acausal.tables import piecewise
-
 _NAMED_AS_IN_NUMPY = (
     "add abs sign floor ceil sqrt cbrt hypot exp expm1 log log1p log10 log2 "
     "sin cos tan sinh cosh tanh"
@@ -58,8 +56,8 @@ NUMPY_FORMS: dict[str, Callable[..., Any]] = {
     **UFUNCS,
     **{op: _as_number(condition) for op, condition in CONDITIONS.items()},
     "call": lambda function, *args: function.callee.call_elementwise(*args),
-    "lookup": piecewise.look_up,
-    "trait": piecewise.trait,
+    "lookup": lambda reading, *args: reading.evaluate(*args),
+    "trait": lambda trait, table: trait.evaluate(table),
     "held": _held,
     "delayed": _held,
     "where": lambda condition, a, b: np.where(condition != 0, a, b),

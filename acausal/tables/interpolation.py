@@ -16,17 +16,7 @@ import numpy as np
 
 from acausal.core.arrays import Floats, Mask, best_of_each, floats, indices, joined
 from acausal.core.errors import DataError
-from acausal.tables.piecewise import (
-    FIRST,
-    ORIGIN,
-    SCALE,
-    SERIES,
-    SMOOTH,
-    Axis,
-    Facts,
-    Piecewise,
-    piecewise,
-)
+from acausal.tables.piecewise import FIRST, ORIGIN, SCALE, SERIES, SMOOTH, Axis, Facts, Piecewise
 
 OUTSIDE = ("linear", "hold", "periodic", "error")
 
@@ -61,7 +51,7 @@ def interpolate(
     peaks = tuple(_find_peaks(x, np.moveaxis(values, k, -1)) for k, x in enumerate(grid))
     name, units, digest = label
     facts = Facts(name, units, values.min(), values.max(), tuple(ends), peaks, digest)
-    return piecewise(axes, np.array(coefficients, order="C"), facts)
+    return Piecewise(tuple(axes), np.array(coefficients, order="C"), facts)
 
 
 def _extend_axis(basis: Basis, method: str, outside: str) -> Axis:

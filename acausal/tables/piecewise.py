@@ -1,29 +1,18 @@
-"""Tables as the engine sees them: tensor products of piecewise polynomials.
-
-A table is run-time data. A parameter holds its *handle*, a number computed from its contents. So
-one equation template serves all tables, and a run can exchange them. Code that stores handles must
-also keep the tables alive; `tables_in` finds them.
-"""
+"""Tables as the engine sees them: tensor products of piecewise polynomials."""
 
 from __future__ import annotations
 
 import functools
 import hashlib
 import math
-import threading
-import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.core.arrays import Floats, Indices, Mask, equal_rows, floats, indices
+from acausal.core.arrays import Floats, Indices, floats, indices
 from acausal.core.units.quantities import Origin
-
-HANDLE_TAG = 1800
-"""The sign and exponent bits of every handle. No physical number has that size, about 1e234."""
-FRACTION_BITS = 52
 
 ORIGIN, SCALE, FIRST, SERIES = range(4)
 SMOOTH = 1_000
@@ -120,20 +109,30 @@ class Facts(NamedTuple):
     peaks: tuple[Floats, ...]
     """For each axis, a row with the middle and the width of each peak and dip, in rising order."""
     digest: str = ""
-    """A hash of the given data and options. Unlike the handle it does not depend on rounding."""
+    """A hash of the given data and options. Unlike `key` it does not depend on rounding."""
     file: File | None = None
     origins: tuple[Origin, ...] = ()
     """The units in which each axis and then the values were written."""
 
 
+@dataclass(frozen=True, eq=False)
 class Piecewise:
-    """The axes and coefficients of a table. Make one with `piecewise`."""
+    """The axes and coefficients of a table."""
 
-    def __init__(self, axes: tuple[Axis, ...], coefficients: Floats, facts: Facts, handle: float):
-        self.axes, self.coefficients, self.facts, self.handle = axes, coefficients, facts, handle
+    axes: tuple[Axis, ...]
+    coefficients: Floats
+    facts: Facts
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _registered, (self.axes, self.coefficients, self.facts, self.handle)
+    @functools.cached_property
+    def key(self) -> str:
+        """A hash that is equal for tables with the same contents, also after pickling."""
+        described = [(a.rows.shape, a.width, a.method, a.outside) for a in self.axes]
+        facts = self.facts
+        label = facts.name, facts.units, facts.digest, facts.file, facts.origins
+        digest = hashlib.sha256(repr((described, label)).encode())
+        for array in [self.coefficients, *(x for a in self.axes for x in (a.rows, a.points))]:
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
 
     def jumps(self, axis: int) -> bool:
         return min(self.axes[axis].continuity, self.facts.end_continuities[axis]) < 0
@@ -174,97 +173,6 @@ class Piecewise:
         return floats(block)
 
 
-_known: weakref.WeakValueDictionary[float, Piecewise] = weakref.WeakValueDictionary()
-_lock = threading.Lock()
-
-
-def piecewise(axes: Sequence[Axis], coefficients: Floats, facts: Facts) -> Piecewise:
-    """Return the table with these contents. Equal contents give the same object."""
-    described = [(a.rows.shape, a.width, a.method, a.outside) for a in axes]
-    label = facts.name, facts.units, facts.digest, facts.file, facts.origins
-    digest = hashlib.sha256(repr((described, label)).encode())
-    for array in [coefficients, *(a.rows for a in axes), *(a.points for a in axes)]:
-        digest.update(np.ascontiguousarray(array).data)
-    bits = HANDLE_TAG << FRACTION_BITS | int(digest.hexdigest()[: FRACTION_BITS // 4], 16)
-    return _registered(tuple(axes), coefficients, facts, float(np.int64(bits).view(np.float64)))
-
-
-def _registered(
-    axes: tuple[Axis, ...], coefficients: Floats, facts: Facts, handle: float
-) -> Piecewise:
-    with _lock:
-        return _known.setdefault(handle, Piecewise(axes, coefficients, facts, handle))
-
-
-def is_handle(values: Any) -> Mask:
-    mask: Mask = floats(values).view(np.int64) >> FRACTION_BITS == HANDLE_TAG
-    return mask
-
-
-def table_of(handle: float) -> Piecewise:
-    return _known[handle]
-
-
-def tables_in(values: Floats) -> tuple[Piecewise, ...]:
-    return tuple(map(table_of, set(values[is_handle(values)].tolist())))
-
-
-class Reading(NamedTuple):
-    """The options of a `lookup` node. The other arguments are the table, x and any fixed pieces."""
-
-    orders: tuple[int, ...]
-    """The order of the derivative along each axis."""
-    held_axes: tuple[int, ...] = ()
-
-    def by(self, axis: int) -> Reading:
-        return self._replace(orders=tuple(n + (k == axis) for k, n in enumerate(self.orders)))
-
-
-def look_up(reading: Reading, *arguments: Any) -> Any:
-    """Evaluate a `lookup` node. A number in place of a handle is a table of constant value."""
-    shaped = np.broadcast_arrays(*arguments)
-    handles, *rest = (floats(array).ravel() for array in shaped)
-    count, values = len(reading.orders), handles * (not any(reading.orders))
-    for (handle,), members in equal_rows(np.where(is_handle(handles), handles, 0.0)[:, None]):
-        if handle and len(table_of(handle).axes) != count:  # a later check reports it
-            values[members] = np.nan
-        elif handle:
-            own = [array[members] for array in rest]
-            pieces = dict(zip(reading.held_axes, own[count:], strict=True))
-            values[members] = table_of(handle).evaluate(
-                own[:count], reading.orders, [pieces.get(axis) for axis in range(count)]
-            )
-    return values.reshape(shaped[0].shape)
-
-
-def per_table(handles: Any, fact: Callable[[Piecewise], float], of_number: float) -> Floats:
-    """Return `fact` of the table behind each handle, and `of_number` for each plain number."""
-    distinct, inverse = np.unique(np.where(is_handle(handles), handles, 0.0), return_inverse=True)
-    values = [fact(table_of(handle)) if handle else of_number for handle in distinct]
-    return floats(values)[inverse].reshape(np.shape(handles))
-
-
-def trait(which: tuple[str, int, int], handles: Any) -> Any:
-    """Evaluate a `trait` node: a property of a table. For a number all are 0 but the `drift`."""
-    name, axis, number = which
-
-    def of(table: Piecewise) -> float:
-        if (
-            axis >= len(table.axes)
-            or not -(count := len(table.axes[axis].points)) <= number < count
-        ):
-            return math.nan
-        points = table.axes[axis].points
-        if name in ("middle", "breakpoint"):
-            return float(points[number] if name == "breakpoint" else points[[0, -1]].mean())
-        if len(table.axes) > 1:
-            return table.handle  # a later check reports it
-        return table.integral[0].handle if name == "integral" else table.integral[1]
-
-    values = per_table(handles, of, 0.0)
-    return np.where(is_handle(handles), values, handles) if name == "drift" else values
-
-
 def _integrate(table: Piecewise) -> tuple[Piecewise, float]:
     """Integrate term by term: ∫P[n] du = (P[n+1] − recurrence·P[n−1]) / (n + 1)."""
     axis, facts = table.axes[0], table.facts
@@ -287,4 +195,4 @@ def _integrate(table: Piecewise) -> tuple[Piecewise, float]:
     facts = facts._replace(units=(facts.units[0], None), lowest=values.min(), highest=values.max())
     facts = facts._replace(origins=(*facts.origins[:1], Origin()) if facts.origins else ())
     facts = facts._replace(end_continuities=(facts.end_continuities[0] + 1,))
-    return piecewise([own], np.ones(1), facts), float(drift)
+    return Piecewise((own,), np.ones(1), facts), float(drift)

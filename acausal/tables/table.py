@@ -28,7 +28,7 @@ from acausal.core.units.spellings import standard_spelling
 from acausal.symbolic.digests import digest
 from acausal.tables import grids, sampling
 from acausal.tables.interpolation import METHODS, OUTSIDE, interpolate
-from acausal.tables.piecewise import File, Piecewise, piecewise
+from acausal.tables.piecewise import File, Piecewise
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -340,7 +340,7 @@ def get_degrees(table: Table) -> list[int | None]:
 def annotate_table(table: Table, labels: Sequence[str] = (), **facts: Any) -> Table:
     """Set the labels and fields of `Facts` of a table that is still being made, and return it."""
     table._labels, own = tuple(labels) or table._labels, table._piecewise
-    table._piecewise = piecewise(own.axes, own.coefficients, own.facts._replace(**facts))
+    table._piecewise = Piecewise(own.axes, own.coefficients, own.facts._replace(**facts))
     return table
 
 
@@ -375,7 +375,7 @@ def reconvert_table(table: Table, unit: str, is_difference: bool) -> Table:
     made = replace_values(table, (table._values - zero) / size * other[0] + other[1])
     units, origins = (*facts.units[:-1], unit), (*axes, Origin(unit))
     annotate_table(made, units=units, origins=origins, file=facts.file)
-    # A run holds only the handle of a table, so the copy has to live as long as the original.
+    # All parts that are given this table share one copy.
     return table._copies.setdefault((unit, is_difference), made)
 
 

@@ -287,3 +287,15 @@ def test_a_parameter_gives_the_integral_slope_and_breakpoints_of_its_table(law, 
     assert [final[name] for name in ("area", "slope", "last")] == pytest.approx(
         [area, slope, last], rel=1e-5
     )
+
+
+@pytest.mark.parametrize("size", [1e233, 1e234, 1.5e234, -1e234, 1e300])
+def test_a_parameter_of_any_size_is_a_number(size):
+    def equations(s):
+        yield der(s.x) == (s.factor + s.curve(s.x)) / size
+
+    table = ac.Table([0, 10], [size, size])
+    declared = {"factor": ac.Parameter(default=size), "curve": ac.Parameter(default=table)}
+    model = ac.compile(dae(equations, x=0, **declared))
+    assert ac.simulate(model, 1).final["x"] == pytest.approx(2)
+    assert ac.simulate(model, 1, parameters={"curve": 2 * size}).final["x"] == pytest.approx(3)

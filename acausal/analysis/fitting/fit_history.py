@@ -84,7 +84,8 @@ def find_fitted_share(trial: Trial, given: Iterable[Any]) -> float:
     def evaluate(path: str) -> float:
         member = trial.names.member_at(path)
         with collected_warnings():
-            return np.nan if member is None or member.parameter is None else trial.evaluate(path)
+            value = None if member is None or member.parameter is None else trial.evaluate(path)
+        return value if isinstance(value, float) else np.nan
 
     shares = [0.0]
     for data, estimates, scalars in _history:

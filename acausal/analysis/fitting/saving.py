@@ -96,7 +96,7 @@ def _find_paths(flat: FlatModel, name: Any) -> list[str]:
     if not isinstance(name, Table):
         return [name if isinstance(name, str) else make_key(flat.names, name)]
     named = flat.parameters.named
-    holders = named[flat.parameters.given[named] == get_piecewise(name).handle].tolist()
+    holders = named[flat.parameters.given.take(named).find_uses(get_piecewise(name))].tolist()
     if not holders:
         raise DataError(f"{name!r} has no path, so a file cannot name it. Make it an attribute.")
     return [flat.names.parameter_path(each) for each in holders]

@@ -31,6 +31,7 @@ from acausal.simulation.preparation import list_entries, prepare
 from acausal.simulation.result import Result
 from acausal.simulation.settings import Settings, with_linear_solver, with_method
 from acausal.simulation.simulate import Simulation
+from acausal.tables.piecewise import Piecewise
 
 
 class TrialOptions(NamedTuple):
@@ -126,7 +127,7 @@ class Trial:
                     paths |= {f"initial({names.slot_path(slot)})" for slot in slots}
             return paths | {each.path for key in self._own for each in Target(names, key).scalars}
 
-    def evaluate(self, path: str) -> float:
+    def evaluate(self, path: str) -> float | Piecewise:
         """Return a parameter or a start value without any estimates, or NaN if it has none."""
         if inner := parse_initial_name(path):
             start = self.settings.start
@@ -140,7 +141,7 @@ class Trial:
         if member.variable in flat.driven_inputs or arguments.lacks_value(flat, member):
             return np.nan
         try:
-            return float(evaluate_parameters(flat, values)[index])
+            return evaluate_parameters(flat, values).get(index)
         except ModelError:  # other parameters have no value yet
             return float(flat.parameters.given[index])
 

@@ -16,7 +16,7 @@ from acausal.core.errors import ModelError
 from acausal.ir.declarations import ParameterInfo
 from acausal.ir.names import name_entry
 from acausal.simulation.overrides import parse_initial_name
-from acausal.tables.piecewise import is_handle, table_of
+from acausal.tables.piecewise import Piecewise
 from acausal.tables.table import Table, get_piecewise, rebuild_table, replace_values
 
 
@@ -88,12 +88,14 @@ def _read_entry(trial: Trial, name: Any, given: Any) -> Iterator[FitUnknown]:
     guesses *= len(target.scalars) // len(guesses)  # a pattern gives each match the same guess
     for scalar, entry in zip(target.scalars, guesses, strict=True):
         path, first = scalar.path, entry[0] if isinstance(entry, tuple) and entry else entry
-        info, current = ParameterInfo(path, scalar.unit), math.nan
+        info, current = ParameterInfo(path, scalar.unit), None
         if not start:
             info = names.parameter(arguments.get_parameter_index(names.find(path)))[1]
             current = trial.evaluate(path)
-        if isinstance(first, Table) or (is_handle(current) and (first is None or np.ndim(first))):
-            table = first if isinstance(first, Table) else rebuild_table(table_of(current))
+        table = first if isinstance(first, Table) else None
+        if table is None and isinstance(current, Piecewise) and (first is None or np.ndim(first)):
+            table = rebuild_table(current)
+        if table is not None:
             yield from _read_table(path, path, info, entry, table)
             continue
         guess, low, high = arguments.read_guess_and_bounds(path, info, entry, "estimate")

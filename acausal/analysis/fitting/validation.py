@@ -230,7 +230,7 @@ def find_table_overruns(run: Result) -> Iterator[Violation]:
     """
     flat, p = recording_of(run).program.flat, recording_of(run).p
     for lookup in [lookup for lookup in flat.lookups if not lookup.is_input]:
-        for table, members in lookup.group_by_table(p):
+        for table, members in p.group_by_table(lookup.tables):
             for k in [k for k, axis in enumerate(table.axes) if axis.outside == "hold"]:
                 (low, high), x = table.axes[k].points[[0, -1]], _read_axis(run, lookup, k, members)
                 is_outside = abs(x - (low + high) / 2) > (0.5 + _RANGE_MARGIN) * (high - low)
@@ -248,7 +248,7 @@ def _read_axis(run: Result, lookup: Lookup, axis: int, members: Indices) -> Floa
     """Return one argument of a table call, with the shape (instances, times)."""
     record, argument = recording_of(run), lookup.arguments[axis]
     if argument.kind == FIXED:
-        return record.p[argument.places[members], None]
+        return record.p.numbers[argument.places[members], None]
     system = record.program.system
     reader = system.elimination.make_reader(system.slots.find(argument.places[members]), record.p)
     kept = record.values[:, record.kept.searchsorted(reader.places)].T

@@ -50,6 +50,7 @@ from acausal.simulation.sensitivity.point_sensitivity import (
     read_slots,
 )
 from acausal.simulation.steady.steady_equations import find_moving_states
+from acausal.tables.parameter_array import ParameterArray
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -160,7 +161,7 @@ class _SparseResponse:
             return None
 
 
-def _differentiate_reader(reader: Any, p: Floats, t: Floats, point: Floats) -> Floats:
+def _differentiate_reader(reader: Any, p: ParameterArray, t: Floats, point: Floats) -> Floats:
     """Return the partial derivatives of a reader's values by the places in z that it reads."""
     count, width, parts = len(reader.stored), max(1, 2_000_000 // (reader.size + 1)), []
     for first in range(0, max(count, 1), width):

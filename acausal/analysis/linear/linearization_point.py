@@ -68,9 +68,10 @@ from acausal.simulation.sensitivity.run_sensitivity import find_unlocated_jumps
 from acausal.simulation.settings import Settings
 from acausal.simulation.steady.influence_graph import InfluenceGraph
 from acausal.simulation.stepping.integration import Integration
-from acausal.tables.piecewise import is_handle
+from acausal.tables.parameter_array import ParameterArray
+from acausal.tables.piecewise import Piecewise
 
-Start = tuple[Program, Floats, Problem]
+Start = tuple[Program, ParameterArray, Problem]
 _DERIVATIVES = 7  # of an input, counting its value
 _ENDLESS = 1e9  # seconds
 _MIN_STEPS, _MAX_STEPS, _WORK = 2_000, 20_000, 20_000_000  # of the trial run; steps times unknowns
@@ -134,7 +135,7 @@ class LinearizationPoint:
         return provenance
 
     def start(self, run: Prepared) -> Start:
-        def start(program: Program, p: Floats) -> Start:
+        def start(program: Program, p: ParameterArray) -> Start:
             problem = new_problem(program, p, run.settings)
             problem.clock[STILL] = self.is_still
             find_start(program, problem, p, run.settings)
@@ -164,7 +165,7 @@ def _find_levels(points: list[Snapshot], model: Component | Model) -> dict[str, 
 
 def _read_points(
     points: list[Snapshot], flat: FlatModel
-) -> tuple[dict[int, float], dict[str, float]]:
+) -> tuple[dict[int, float | Piecewise], dict[str, float]]:
     """Return the parameters that the runs of these points have set, and their rewired inputs.
 
     An input that `flat` drives stays driven, unless such a run has given it another driver.
@@ -175,7 +176,7 @@ def _read_points(
         for index, value in record.settings.overrides.items():
             member = flat.names.member_at(record.names.parameter_path(index))
             if member and member.parameter is not None:
-                is_tabled = is_handle(value) and member.parameter in flat.tabled_inputs
+                is_tabled = isinstance(value, Piecewise) and member.parameter in flat.tabled_inputs
                 if is_tabled or member.variable not in flat.driven_inputs:
                     numbers[member.parameter] = value
         for variable, was_driven in record.settings.rewired.items():
@@ -254,7 +255,7 @@ class OpenModel:
         return read_values(at.program, at.p, at.problem.point, float(at.problem.clock[0]), slots)
 
     def read_inputs(self) -> Floats:
-        values = self.at.p[[get_parameter_index(member) for member in self.inputs]]
+        values: Floats = self.at.p[[get_parameter_index(member) for member in self.inputs]]
         signals = [k for k, member in enumerate(self.inputs) if member.variable is not None]
         values[signals] = self.read(indices([self.inputs[k].variable for k in signals]) * ORDERS)
         return values
@@ -263,7 +264,7 @@ class OpenModel:
         """Return the remarks that `steady_state` would make, if the point is a steady state."""
         return note_frozen_time(self._program.flat, self._settings.start) if self.is_still else []
 
-    def prepare_continuation(self) -> tuple[Floats, Settings]:
+    def prepare_continuation(self) -> tuple[ParameterArray, Settings]:
         """Return the parameters and settings of a run from the point, with the inputs held."""
         program, p = self.at.program, self.at.p
         settings = self._start_at(program, p, self.at.problem.point, program.flat)
@@ -273,7 +274,9 @@ class OpenModel:
             p = p if held is None else held
         return p, replace(settings, stop=settings.start + _ENDLESS, times=None, frozen_at=None)
 
-    def _start_at(self, program: Program, p: Floats, point: Floats, flat: FlatModel) -> Settings:
+    def _start_at(
+        self, program: Program, p: ParameterArray, point: Floats, flat: FlatModel
+    ) -> Settings:
         """Return the settings with which the model `flat` starts at this point of a program."""
         carried = read_carried(program, p, point, self._settings.start)
         settings = replace(self._settings, initial={}, guess={}, steady_point=None)
@@ -337,7 +340,7 @@ class OpenModel:
         values = np.pad(values, (0, _DERIVATIVES - len(values)))
         return _Signal(now=now, derivatives=values.tolist())
 
-    def _make_directions(self, program: Program, p: Floats, cut: list[Member]) -> None:
+    def _make_directions(self, program: Program, p: ParameterArray, cut: list[Member]) -> None:
         names, system, count = program.flat.names, program.system, len(self.inputs)
         highest = system.slots.highest_order[[m.variable or 0 for m in cut]].max(initial=0)
         highest += system.differentiations.max(initial=0) + bool(system.combined_rows)

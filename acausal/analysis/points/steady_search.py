@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -16,6 +16,7 @@ from acausal.analysis.points.balance import NO_GOAL, Balance, TrimGoal, compute_
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.stability import LocalDynamics
 from acausal.analysis.wording import format_amount
+from acausal.compiler.flat.parameter_values import Changes
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import (
     AcausalError,
@@ -60,7 +61,7 @@ class SteadySearch:
         self.flat, self._settings = flat_of(self.base.model), settings
         self.frozen = find_slots(self.flat.names, as_name_list(frozen, "frozen"), "frozen")
 
-    def prepare_run(self, changes: Mapping[int, float], after: Any = None) -> Prepared:
+    def prepare_run(self, changes: Changes, after: Any = None) -> Prepared:
         """Prepare a run with these parameter values, from the model's start or from `after`."""
         run, base = self.base, self.base.settings
         if changes or after is not None:

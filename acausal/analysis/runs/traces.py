@@ -27,6 +27,7 @@ from acausal.simulation.settings import Settings, with_linear_solver, with_metho
 from acausal.simulation.simulate import Simulation, plan_output_survey
 from acausal.simulation.stepping.integration import Integration
 from acausal.simulation.stepping.surveyed_runs import ResolvingIntegration
+from acausal.tables.parameter_array import ParameterArray
 
 FINE_LINE_ERROR = 1e-4  # of the range: the error of linear interpolation in a fine trace
 ONSET_SHARE = 1e-9  # of the run: the precision of the time at which a constant starts to move
@@ -297,7 +298,9 @@ class Tracer:
 
 
 class _StudySimulation(Simulation):
-    def __init__(self, tracer: Tracer | None, program: Program, p: Floats, *arguments: Any) -> None:
+    def __init__(
+        self, tracer: Tracer | None, program: Program, p: ParameterArray, *arguments: Any
+    ) -> None:
         super().__init__(program, p, *arguments)
         self._tracer, self.adds_times = tracer, tracer is not None
 

@@ -15,8 +15,8 @@ from acausal.analysis.arguments import prefix_errors
 from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.compiler.flat.batches import Batch, find_incidence
 from acausal.compiler.flat.flat_model import FlatModel
-from acausal.compiler.flat.parameter_values import evaluate_parameters
-from acausal.core.arrays import Floats, Indices, Mask, equal_rows, joined, mask_of
+from acausal.compiler.flat.parameter_values import Changes, evaluate_parameters
+from acausal.core.arrays import Indices, Mask, equal_rows, joined, mask_of
 from acausal.core.errors import ModelError, counted, listing
 from acausal.core.units.dimensions import BASE_UNITS, Dimension
 from acausal.core.units.quantities import dimension_of, si_unit
@@ -38,7 +38,7 @@ from acausal.simulation.overrides import (
 )
 from acausal.simulation.preparation import list_entries
 from acausal.symbolic.nodes import ZERO, parameter, substitute, walk
-from acausal.tables.piecewise import is_handle
+from acausal.tables.parameter_array import ParameterArray
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -98,7 +98,7 @@ class _Quantity(NamedTuple):
     @property
     def fault(self) -> str | None:
         """The reason why it cannot be part of a group, or None."""
-        if is_handle(self.value):
+        if math.isnan(self.value):
             return "is a table"
         if self.value == 0 or math.isinf(self.value):
             return "is infinite" if self.value else "is zero"
@@ -222,9 +222,9 @@ def dimensionless_groups(
 
 
 class _QuantityFinder:
-    def __init__(self, flat: FlatModel, overrides: dict[int, float], changes: Any) -> None:
+    def __init__(self, flat: FlatModel, overrides: Changes, changes: Any) -> None:
         self.flat, self._overrides, self._changes = flat, overrides, changes
-        self._p: Floats = evaluate_parameters(flat, overrides)
+        self._p: ParameterArray = evaluate_parameters(flat, overrides)
 
     def find_relevant(self) -> tuple[list[_Quantity], list[str]]:
         read = _find_independent_parameters(self.flat, self._p, self._overrides).tolist()
@@ -376,7 +376,7 @@ def _pivot(rows: _Rows, i: int, j: int) -> _Rows:
 
 
 def _find_independent_parameters(
-    flat: FlatModel, p: Floats, overridden: Collection[int]
+    flat: FlatModel, p: ParameterArray, overridden: Collection[int]
 ) -> Indices:
     """Return the parameters that the equations read. A derived one gives its sources instead."""
     events, size = flat.events, len(p)
@@ -401,7 +401,7 @@ def _spread(marks: Mask, tails: Indices, heads: Indices) -> Mask:
     return marks
 
 
-def _find_reads(batch: Batch, p: Floats) -> tuple[Indices, Indices]:
+def _find_reads(batch: Batch, p: ParameterArray) -> tuple[Indices, Indices]:
     """Return pairs of a row and a parameter that it reads, unless a zero multiplies that away."""
     rows, parameters = [], []
     for is_zero, members in equal_rows(p[batch.parameters] == 0) if batch.parameters.size else ():

@@ -55,6 +55,7 @@ from acausal.simulation.settings import (
     with_method,
 )
 from acausal.simulation.simulate import Simulation
+from acausal.tables.parameter_array import ParameterArray
 
 _FROM_DIFFERENCES = "so these come from differences of runs."
 _STEP, _DIFFERENCE_RTOL = 3e-4, 1e-10
@@ -241,7 +242,7 @@ class _TransientStudy(_SensitivityStudy):
     def _solve(self, seeds: Seeds) -> tuple[Any, Floats, bool]:
         run = self._run
 
-        def simulate(program: Program, p: Floats) -> tuple[Any, Floats, bool]:
+        def simulate(program: Program, p: ParameterArray) -> tuple[Any, Floats, bool]:
             simulator = ResolvingSensitivitySimulation if self.adds_times else SensitivitySimulation
             start = prepare_start_sensitivity(program, p, run.settings, seeds)
             simulation = simulator(start, self._paths, run.violations)
@@ -335,7 +336,7 @@ def _fix_initial_values(run: Prepared, slots: list[int]) -> Prepared:
     if not (new := [slot for slot in slots if slot not in settings.initial]):
         return run
 
-    def values(program: Program, p: Floats) -> Floats:
+    def values(program: Program, p: ParameterArray) -> Floats:
         problem = new_problem(program, p, settings)
         find_start(program, problem, p, settings)
         return read_values(program, p, problem.point, settings.start, indices(new))

@@ -425,7 +425,7 @@ def _to_json(value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
         return list(map(_to_json, value))
     if isinstance(value, Table):
-        return to_json_value(get_piecewise(value).handle)
+        return to_json_value(get_piecewise(value))
     if isinstance(value, float):
         return to_json_value(value)
     return None if value is None else str(value)

@@ -37,6 +37,7 @@ from acausal.simulation.result import Result, recording_of
 from acausal.simulation.settings import check_number
 from acausal.simulation.simulate import simulate
 from acausal.symbolic.nodes import TIME, walk
+from acausal.tables.parameter_array import ParameterArray
 
 Point = tuple[float, ...]
 
@@ -243,7 +244,7 @@ class _DriftCheck:
         return floats(np.nan_to_num(response))
 
 
-def _find_timed_parts(flat: FlatModel, parameters: Floats) -> list[str]:
+def _find_timed_parts(flat: FlatModel, parameters: ParameterArray) -> list[str]:
     """Return the parts that depend on the time.
 
     An input that was given another source leaves unread time events and auxiliary variables behind,

@@ -12,16 +12,17 @@ import numpy as np
 
 from acausal.compiler.codegen import llvm
 from acausal.compiler.codegen.calls import Calls
-from acausal.compiler.codegen.lookups import link_tables
+from acausal.compiler.codegen.lookups import find_header
 from acausal.compiler.flat.batches import Batch, find_incidence
 from acausal.compiler.structure.rounding import CancellingSums
-from acausal.core.arrays import Floats, Indices, Mask, indices, ints
+from acausal.core.arrays import Indices, Mask, indices, ints
 from acausal.native import objects
 from acausal.native.records import address_of
 from acausal.sparse.pattern import find_distinct_entries
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import differentiate, find_held_coefficient, find_linear_coefficient
 from acausal.symbolic.nodes import DISCRETE, EXPONENT_LIMIT, TIME, Node, apply, variable, walk
+from acausal.tables.parameter_array import ParameterArray
 
 _EXPONENTIALS = {"exp": "exp", "expm1": "exp", "sinh": "cosh", "cosh": "sinh"}  # with derivatives
 _MAX_OPTIMISED_LINES = 30_000  # LLVM's optimiser takes seconds for more IR
@@ -45,23 +46,26 @@ class Formulas:
         templates = templates or tuple(batch.template for batch in batches)
         self._batches, self._library = batches, _compile(templates, self._kernels)
         self._calls = [llvm.find_calls(template) for template in templates]
-        self._hint_counts = [llvm.lay_out_hints(template)[1] for template in templates]
+        self._hints = [llvm.lay_out_hints(template) for template in templates]
         self.has_calls = any(self._calls)
         self.residual = self._library.address("residual")
         self._indices = [ints(np.column_stack([batch.slots, batch.rows])) for batch in batches]
         self._places = [ints([])] * len(batches)
 
-    def make_table(self, p: Floats, calls: Calls) -> KernelTable:
+    def make_table(self, p: ParameterArray, calls: Calls) -> KernelTable:
         """Return the argument table for one run with these parameter values."""
-        table = KernelTable(self._fixed_entries.copy(), [], calls)
+        table = KernelTable(self._fixed_entries.copy(), [p.tables], calls)
         for index, batch in enumerate(self._batches):
             coefficients = np.ascontiguousarray(p[batch.parameters])
             arrays: dict[int, Any] = {llvm.COEFFICIENTS: coefficients}
             if called := self._calls[index]:
                 arrays[llvm.FUNCTIONS] = indices([calls.find_addresses(call) for call in called])
-            if hint_count := self._hint_counts[index]:
-                arrays[llvm.HINTS] = np.zeros(len(batch) * hint_count, dtype=np.int64)
-                table.arrays.append(link_tables(coefficients))
+            firsts, hint_count = self._hints[index]
+            if hint_count:
+                arrays[llvm.HINTS] = hints = np.zeros((len(batch), hint_count), dtype=np.int64)
+                for (operand, *_), first in firsts.items():
+                    for own, members in p.group_by_table(batch.parameters[:, operand.value]):
+                        hints[members, first] = find_header(own)
             for column, array in arrays.items():
                 table.entries[index, column] = address_of(array)
             table.arrays.append(arrays)
@@ -108,7 +112,7 @@ class Kernels(Formulas):
         """Return whether each entry of the Jacobian reads the time."""
         return self._mark_entries(lambda *by: TIME in walk(differentiate(*by)))
 
-    def find_cancelled_entries(self, p: Floats) -> Indices:
+    def find_cancelled_entries(self, p: ParameterArray) -> Indices:
         """Return the constant entries that are zero except for rounding, like 0.3 - 3 * 0.1."""
         return self._cancelling_sums.find_cancelled(p)
 

@@ -3,8 +3,8 @@
 Both kernels have the C signature `void f(double *clock, double *z, int64 *table, double *out)` and
 add to `out`. The table has six entries for each template. The first is the number of terms. The
 others are the addresses of their indices (slots, then the row), their coefficients, their places in
-the Jacobian, the external functions, and the hints: the intervals that their lookups last used. So
-the code depends only on the templates, and not on the model's size, parameters or tables.
+the Jacobian, the external functions, and the hints: the tables and the last intervals of their
+lookups. So the code depends only on the templates, not on the model's size, parameters or tables.
 """
 
 from __future__ import annotations
@@ -53,13 +53,13 @@ def find_calls(template: Node) -> list[tuple[Any, int]]:
 
 
 def lay_out_hints(template: Node) -> tuple[dict[tuple[Node, ...], int], int]:
-    """Return where the hints of each lookup begin, and their total. Each axis has one hint."""
+    """Return where the hints of each lookup begin, and their total. The first is the table."""
     firsts: dict[tuple[Node, ...], int] = {}
     total = 0
     nodes = walk(template) if template.reads & TABLES else []
     for call in [node for node in nodes if node.op == "lookup"]:
         if firsts.setdefault(call.args[1:], total) == total:
-            total += len(call.args[0].value.orders)
+            total += 1 + len(call.args[0].value.orders)
     return firsts, total
 
 

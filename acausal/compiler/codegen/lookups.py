@@ -1,8 +1,8 @@
 """Writes the LLVM IR that evaluates tables in kernels, and lays out the memory that it reads.
 
 This mirrors `tables.piecewise`. The code depends only on the number of axes and the order of the
-derivative. The method, the size and the extrapolation are data. In a kernel's coefficients, the
-fraction bits of a handle are replaced by the address of the table's header.
+derivative. The method, the size and the extrapolation are data. Each call has a few words of
+memory: the address of the table's header, or 0 for a number, and then a hint for each axis.
 """
 
 from __future__ import annotations
@@ -12,10 +12,11 @@ import weakref
 
 import numpy as np
 
-from acausal.core.arrays import Floats, Indices
+from acausal.core.arrays import Indices
 from acausal.native.records import address_of
 from acausal.tables import piecewise
-from acausal.tables.piecewise import FRACTION_BITS, HANDLE_TAG, SCALE, Axis, Piecewise, Reading
+from acausal.tables.parameter_array import Reading
+from acausal.tables.piecewise import SCALE, Axis, Piecewise
 
 # A header is the address of the coefficients, and then these words for each axis.
 _FIELDS = {
@@ -37,22 +38,13 @@ FLOOR = "declare double @llvm.floor.f64(double) nounwind memory(none)"
 _headers: weakref.WeakKeyDictionary[Piecewise, Indices] = weakref.WeakKeyDictionary()
 
 
-def link_tables(coefficients: Floats) -> list[Piecewise]:
-    """Put addresses into the handles. They are valid while the returned tables are kept."""
-    found = piecewise.is_handle(coefficients)
-    handles, which = np.unique(coefficients[found], return_inverse=True)
-    tables = list(map(piecewise.table_of, handles.tolist()))
-    addresses = np.array([address_of(_get_header(table)) for table in tables], dtype=np.int64)
-    coefficients.view(np.int64)[found] = (HANDLE_TAG << FRACTION_BITS | addresses)[which]
-    return tables
-
-
-def _get_header(table: Piecewise) -> Indices:
+def find_header(table: Piecewise) -> int:
+    """Return the address of a table's header. It is valid as long as the table lives."""
     if table not in _headers:
         strides = [stride // 8 for stride in table.coefficients.strides]
         words = itertools.chain.from_iterable(map(_pack_axis, table.axes, strides))
         _headers.setdefault(table, np.array([table.coefficients.ctypes.data, *words]))
-    return _headers[table]
+    return address_of(_headers[table])
 
 
 def _pack_axis(axis: Axis, stride: int) -> list[int]:
@@ -298,13 +290,10 @@ def _write_lookup(name: str, reading: Reading) -> str:
         f"define internal double {name}(double %table, "
         f"{''.join(f'double {argument}, ' for argument in arguments)}ptr %hints) "
         f"{'alwaysinline' if len(axes) == 1 else 'noinline'} nounwind {{",
-        "%bits = bitcast double %table to i64",
-        f"%tag = lshr i64 %bits, {FRACTION_BITS}",
-        f"%is_table = icmp eq i64 %tag, {HANDLE_TAG}",
+        "%header = load ptr, ptr %hints",
+        "%is_table = icmp ne ptr %header, null",
         "br i1 %is_table, label %look, label %number",
         f"number:\nret double {'0.0' if any(reading.orders) else '%table'}\nlook:",
-        f"%address = and i64 %bits, {(1 << FRACTION_BITS) - 1}",
-        "%header = inttoptr i64 %address to ptr",
         *(_write_placement(k, k in reading.held_axes) for k in axes),
     ]
     if len(axes) > 1:
@@ -316,7 +305,7 @@ def _write_lookup(name: str, reading: Reading) -> str:
 def _write_placement(k: int, is_held: bool) -> str:
     callee, aid = ("@hold", f"double %held{k}") if is_held else ("@find", f"ptr %hint{k}")
     return f"""%axis{k} = getelementptr i64, ptr %header, i64 {1 + k * len(_FIELDS)}
-%hint{k} = getelementptr i64, ptr %hints, i64 {k}
+%hint{k} = getelementptr i64, ptr %hints, i64 {1 + k}
 %place{k} = call {{ptr, double}} {callee}(ptr %axis{k}, double %x{k}, {aid})
 %row{k} = extractvalue {{ptr, double}} %place{k}, 0
 %u{k} = extractvalue {{ptr, double}} %place{k}, 1"""

@@ -26,6 +26,7 @@ from acausal.symbolic.nodes import (
     variable,
     walk,
 )
+from acausal.tables.parameter_array import ParameterArray
 
 LINEAR = parameter(0) * variable(0)
 
@@ -70,13 +71,17 @@ class Batch:
         columns = self.slots[:, variables], self.parameters[:, parameters]
         return Batch(template, *columns, self.rows, self.origins)
 
-    def evaluate(self, node: Node, p: Floats, z: Any = None, clock: Any = None) -> Floats:
+    def evaluate(self, node: Node, p: ParameterArray, z: Any = None, clock: Any = None) -> Floats:
         """Return the value of `node` for each term. `z` may have a second axis, for many times."""
         values = evaluate(node, self._make_reader(p, z, clock))
         shape = (len(self.rows), *(() if z is None else z.shape[1:]))
         return floats(values) if np.shape(values) == shape else np.broadcast_to(values, shape)
 
-    def compute_partials(self, p: Floats, z: Any, clock: Any = None) -> Floats:
+    def evaluate_bindings(self, p: ParameterArray) -> None:
+        """Set the parameter in each row to the value of its term, which may be a table."""
+        p.assign(self.rows, evaluate(self.template, self._make_reader(p, None, None)))
+
+    def compute_partials(self, p: ParameterArray, z: Any, clock: Any = None) -> Floats:
         """Return the partial derivative of each term by each of its slots, at one time."""
         values = np.empty(self.slots.shape)
         partials = [differentiate(self.template, variable(k)) for k in self.columns]
@@ -84,18 +89,18 @@ class Batch:
             values[:, column] = each
         return values
 
-    def find_discrete_positions(self, p: Floats, *nodes: Node) -> Indices:
+    def find_discrete_positions(self, p: ParameterArray, *nodes: Node) -> Indices:
         """Return the positions of the discrete states in these nodes, with a line for each term."""
         found = [n.args[1] for n in walk(*nodes) if n.op in ("held", "delayed")]
         columns = [self.evaluate(position, p) for position in found]
         return np.array(columns, dtype=np.int64).reshape(len(found), len(self)).T
 
-    def _make_reader(self, p: Floats, z: Any, clock: Any) -> Callable[[Node], Any]:
+    def _make_reader(self, p: ParameterArray, z: Any, clock: Any) -> Callable[[Node], Any]:
         shape = (-1,) if z is None else (-1, *[1] * len(z.shape[1:]))
 
         def read(leaf: Node) -> Any:
             if leaf.op == "parameter":
-                return p[self.parameters[:, leaf.value]].reshape(shape)
+                return p.read_operand(self.parameters[:, leaf.value].reshape(shape))
             if leaf.op == "holdings":
                 return clock
             return z[self.slots[:, leaf.value]] if leaf.op == "variable" else clock[leaf.value]
@@ -135,7 +140,9 @@ def find_incidence(batches: list[Batch]) -> tuple[Indices, Indices]:
     return rows, joined([batch.slots.ravel() for batch in batches])
 
 
-def find_discrete_states(batches: list[Batch], p: Floats, in_partials: bool = False) -> Indices:
+def find_discrete_states(
+    batches: list[Batch], p: ParameterArray, in_partials: bool = False
+) -> Indices:
     """Return the positions of the discrete states that the terms, or their partials, read."""
     found = []
     for batch in [batch for batch in batches if batch.template.reads & DISCRETE]:

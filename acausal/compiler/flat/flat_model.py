@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from acausal.compiler.flat.batches import Batch
 from acausal.compiler.flat.event_tables import NONE, Events
-from acausal.core.arrays import Floats, Indices, Mask, equal_rows, floats, indices
+from acausal.core.arrays import Floats, Indices, Mask, floats, indices
 from acausal.ir.model import Imbalance, Source
 from acausal.ir.names import CONSTANTS, Names
 from acausal.ir.topology import Topology
-from acausal.tables.piecewise import Piecewise, is_handle, table_of
+from acausal.tables.parameter_array import ParameterArray
 
 # The equations that nobody writes. They are the first entries of `FlatModel.sources`.
 BALANCE, INPUT, HOLD = 0, 1, 2
@@ -39,7 +36,7 @@ _no_indices = functools.partial(indices, ())
 
 @dataclass(frozen=True)
 class Parameters:
-    given: Floats
+    given: ParameterArray
     """The numbers and tables that are given. An entry is NaN where there is no value yet."""
     bindings: list[Batch]
     """Formulas for other parameters. The row of a term is the parameter that it computes."""
@@ -47,8 +44,6 @@ class Parameters:
     """The parameters that have a path. The others are constants and start values."""
     low: Floats
     high: Floats
-    tables: tuple[Piecewise, ...] = ()
-    """The tables in `given`, which this keeps alive."""
 
 
 class Requirement(NamedTuple):
@@ -94,12 +89,6 @@ class Lookup:
         arguments = tuple(each._replace(places=each.places[chosen]) for each in self.arguments)
         parts, tables = self.parts[chosen], self.tables[chosen]
         return replace(self, parts=parts, tables=tables, arguments=arguments)
-
-    def group_by_table(self, p: Floats) -> Iterator[tuple[Piecewise, Indices]]:
-        """Yield each table with the positions of the parts that use it. Numbers are left out."""
-        members = np.flatnonzero(is_handle(p[self.tables]))
-        for (handle,), alike in equal_rows(p[self.tables[members], None]):
-            yield table_of(handle), members[alike]
 
 
 @dataclass(frozen=True)
@@ -234,7 +223,9 @@ class FlatModel:
         none = indices([])
         return cls(
             names=Names(),
-            parameters=Parameters(floats(CONSTANTS), [], none, floats([]), floats([])),
+            parameters=Parameters(
+                ParameterArray(floats(CONSTANTS)), [], none, floats([]), floats([])
+            ),
             batches=[],
             sources=list(IMPLIED_SOURCES),
             row_source=none,

@@ -11,15 +11,15 @@ import numpy as np
 from acausal.compiler.flat.batches import Batch
 from acausal.compiler.flat.event_tables import TABLES
 from acausal.compiler.flat.flat_model import FlatModel
+from acausal.compiler.flat.parameter_values import Changes, override_given
 from acausal.ir.declarations import Declarations
 from acausal.ir.names import Names
 from acausal.symbolic.digests import digest
-from acausal.tables.piecewise import is_handle, table_of
 
 _structure_hashes = weakref.WeakKeyDictionary[FlatModel, str]()
 
 
-def hash_model(flat: FlatModel, overrides: Mapping[int, float]) -> str:
+def hash_model(flat: FlatModel, overrides: Changes) -> str:
     """Hash the structure and the given values.
 
     A bound parameter counts by its formula, since machines may round its value differently. For the
@@ -27,12 +27,11 @@ def hash_model(flat: FlatModel, overrides: Mapping[int, float]) -> str:
     """
     if flat not in _structure_hashes:
         _structure_hashes[flat] = _hash_structure(flat)
-    given = flat.parameters.given.copy()
-    given[list(overrides)] = list(overrides.values())
-    places = np.flatnonzero(is_handle(given))
-    tables = "".join(table_of(handle).facts.digest for handle in given[places].tolist())
-    given[places] = 0.0
-    return digest(_structure_hashes[flat], [given, places, tables])
+    given = override_given(flat, overrides)
+    places = np.flatnonzero(given.is_table())
+    tables = "".join(given.get_table(place).facts.digest for place in places)
+    given.numbers[places] = 0.0
+    return digest(_structure_hashes[flat], [given.numbers, places, tables])
 
 
 def _hash_structure(flat: FlatModel) -> str:

@@ -7,30 +7,41 @@ from collections.abc import Mapping
 import numpy as np
 
 from acausal.compiler.flat.flat_model import FlatModel, Lookup
-from acausal.core.arrays import Floats, Indices, Mask, equal_rows, indices, joined, mask_of
+from acausal.core.arrays import Indices, Mask, equal_rows, indices, joined, mask_of
 from acausal.core.errors import ModelError, counted, listing
 from acausal.core.units.quantities import check_origin, dimension_of
 from acausal.ir.declarations import find_range_fault, find_table_unit_fault
 from acausal.ir.names import Names
 from acausal.symbolic.external import find_fault
 from acausal.symbolic.nodes import Node, cache_by_template, parameter, walk
-from acausal.tables.piecewise import Piecewise, is_handle, table_of
+from acausal.tables.parameter_array import ParameterArray
+from acausal.tables.piecewise import Piecewise
+
+Changes = Mapping[int, float | Piecewise]
+"""New values for some parameters, by index."""
 
 
-def evaluate_parameters(flat: FlatModel, overrides: Mapping[int, float]) -> Floats:
+def override_given(flat: FlatModel, overrides: Changes) -> ParameterArray:
+    p = flat.parameters.given.take(...)
+    p.assign(list(overrides), ParameterArray.collect(overrides.values()))
+    return p
+
+
+def evaluate_parameters(flat: FlatModel, overrides: Changes) -> ParameterArray:
     """Return all parameters for one run. An override takes the place of a binding."""
-    named, p = flat.parameters.named, flat.parameters.given.copy()
-    p[list(overrides)] = list(overrides.values())
+    named, p = flat.parameters.named, override_given(flat, overrides)
     is_overridden = mask_of(len(p), list(overrides))
     waiting = [batch.take(~is_overridden[batch.rows]) for batch in flat.parameters.bindings]
     is_pending = mask_of(len(p), joined([batch.rows for batch in waiting]))
-    _check_none_missing(flat.names, named[np.isnan(p[named]) & ~is_pending[named]])
+    _check_none_missing(
+        flat.names, named[np.isnan(p[named]) & ~p.is_table(named) & ~is_pending[named]]
+    )
     while waiting := [batch for batch in waiting if len(batch)]:
         before = is_pending.sum()
         for index, batch in enumerate(waiting):
             is_ready = ~is_pending[batch.parameters].any(axis=1)
             ready, waiting[index] = batch.take(is_ready), batch.take(~is_ready)
-            p[ready.rows] = ready.evaluate(ready.template, p)
+            ready.evaluate_bindings(p)
             is_pending[ready.rows] = False
         if is_pending.sum() == before:
             circle = _list_paths(flat.names, named[is_pending[named]])
@@ -38,7 +49,7 @@ def evaluate_parameters(flat: FlatModel, overrides: Mapping[int, float]) -> Floa
                 f"These parameters are defined by each other: {circle}. Give one of them a number."
             )
     _check_tables(flat, p)
-    _check_ranges(flat, p[named])
+    _check_ranges(flat, p.take(named))
     return p
 
 
@@ -81,11 +92,10 @@ def _check_none_missing(names: Names, missing: Indices) -> None:
     )
 
 
-def _check_ranges(flat: FlatModel, values: Floats) -> None:
-    parameters, lowest, highest = flat.parameters, values.copy(), values.copy()
-    for k in np.flatnonzero(is_handle(values)).tolist():
-        facts = table_of(values[k]).facts
-        lowest[k], highest[k] = facts.lowest, facts.highest
+def _check_ranges(flat: FlatModel, values: ParameterArray) -> None:
+    parameters, lowest, highest = flat.parameters, values.numbers.copy(), values.numbers.copy()
+    for table, members in values.group_by_table():
+        lowest[members], highest[members] = table.facts.lowest, table.facts.highest
     wrong = np.flatnonzero(~((lowest >= parameters.low) & (highest <= parameters.high)))
     if len(wrong):
         place = parameters.named[wrong[0]]
@@ -93,35 +103,38 @@ def _check_ranges(flat: FlatModel, values: Floats) -> None:
         fault = find_fault(batch.template for batch in parameters.bindings if place in batch.rows)
         raise ModelError(
             f"{flat.names.describe_parameter(part, info.name)}: "
-            f"{fault or find_range_fault(values[wrong[0]], info)}."
+            f"{fault or find_range_fault(values.get(wrong[0]), info)}."
         ) from (fault.error if fault else None)
 
 
-def _check_tables(flat: FlatModel, p: Floats) -> None:
+def _check_tables(flat: FlatModel, p: ParameterArray) -> None:
     """Check that each table is called, and with arguments that suit its axes."""
-    is_table = is_handle(p)
-    if not is_table.any():
+    if not p.tables:
         return
+    is_table = p.is_table()
     if len(uncalled := np.flatnonzero(is_table & find_parameter_uses(flat)[0])):
         raise _explain_uncalled(flat, p, uncalled[0])
     _check_value_units(flat, p, is_table)
     for lookup in flat.lookups:
-        for table, members in lookup.group_by_table(p):
+        for table, members in p.group_by_table(lookup.tables):
             if fault := _find_argument_fault(lookup, table):
                 place, part = lookup.tables[members[0]], lookup.parts[members[0]]
                 text = f"{describe_table(flat, place, table, part)} {fault}."
                 raise ModelError(text[0].upper() + text[1:] + cite_call(flat, lookup))
 
 
-def _check_value_units(flat: FlatModel, p: Floats, is_table: Mask) -> None:
+def _check_value_units(flat: FlatModel, p: ParameterArray, is_table: Mask) -> None:
     """Check the units again, since a block's parameter gets its unit only with the whole model."""
     named, names = flat.parameters.named, flat.names
     places = named[is_table[named]]
     parts = np.searchsorted(names.parameter_base, places, side="right") - 1
-    uses = np.c_[p[places], names.declarations_of[parts], places - names.parameter_base[parts]]
+    assert p.index is not None
+    uses = np.c_[
+        p.index[places], names.declarations_of[parts], places - names.parameter_base[parts]
+    ]
     for _, alike in equal_rows(uses):
         part, info = names.parameter(place := int(places[alike[0]]))
-        if fault := find_table_unit_fault(table_of(p[place]), info):
+        if fault := find_table_unit_fault(p.get_table(place), info):
             raise ModelError(f"{names.describe_parameter(part, info.name)}: {fault}.")
 
 
@@ -153,9 +166,9 @@ def _find_operands(template: Node) -> list[int]:
     return sorted({node.value for node in operands if node.op == "parameter"})
 
 
-def _explain_uncalled(flat: FlatModel, p: Floats, place: int) -> ModelError:
+def _explain_uncalled(flat: FlatModel, p: ParameterArray, place: int) -> ModelError:
     named = flat.parameters.named
-    holders = named[p[named] == p[place]]
+    holders = named[p.take(named).find_uses(p.get_table(place))]
     if len(holders) == 0:
         return ModelError("A table stands where a number is needed. Call it, as in table(x).")
     place = place if place in holders else holders[0]

@@ -18,12 +18,13 @@ from acausal.core.units.display import LOWEST_USUAL, is_temperature
 from acausal.ir.names import ORDERS, Member
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import find_linear_coefficient
+from acausal.tables.parameter_array import ParameterArray
 
 _MAX_CHAIN = 100  # equations
 
 
 class Temperatures:
-    def __init__(self, flat: FlatModel, p: Floats) -> None:
+    def __init__(self, flat: FlatModel, p: ParameterArray) -> None:
         self._flat, self._p = flat, p
         units = flat.names.collect_attribute("unit", object)
         kelvins = [unit for unit in set(units) if is_temperature(unit)]
@@ -45,7 +46,7 @@ class Temperatures:
 
     def _compute_parameter_shifts(self) -> Floats:
         names, p = self._flat.names, self._p
-        shifts: Floats = _guess_shift(p)
+        shifts: Floats = _guess_shift(p.numbers)
         for index, own in enumerate(names.declarations):
             bases = names.parameter_base[names.declarations_of == index]
             for offset, info in enumerate(own.parameters):
@@ -102,7 +103,8 @@ class Temperatures:
         fixed = nodes.substitute(batch.template, zeros)
         numbers = [node for node in nodes.walk(fixed) if node.op == "constant"]
         shifted = {n: nodes.constant(n.value + _guess_shift(n.value)) for n in numbers}
-        moved = batch.evaluate(nodes.substitute(fixed, shifted), self._p + self._parameter_shifts)
+        p = self._p.with_numbers(self._p.numbers + self._parameter_shifts)
+        moved = batch.evaluate(nodes.substitute(fixed, shifted), p)
         return moved - batch.evaluate(fixed, self._p)
 
 

@@ -23,6 +23,7 @@ from acausal.core.arrays import Floats, Indices, indices, joined
 from acausal.ir.declarations import Declarations, VariableInfo
 from acausal.ir.model import Model, Source
 from acausal.ir.names import Names
+from acausal.tables.piecewise import Piecewise
 
 _AUXILIARY = Declarations("auxiliary", (VariableInfo("", None, "auxiliary"),), ())
 
@@ -32,7 +33,9 @@ class FlatBuilder:
 
     def __init__(self, base: FlatModel, model: Model) -> None:
         self.base, self.model, self.names = base, model, model.names
-        self.given = array("d", base.parameters.given.tobytes() + model.values.tobytes())
+        self.given = array("d", base.parameters.given.numbers.tobytes() + model.values.tobytes())
+        self.changes: dict[int, float | Piecewise] = {}
+        """These replace entries of `given`, which holds only numbers."""
         self.row_part = array("q", base.row_part.tobytes())
         self.row_source = array("q", base.row_source.tobytes())
         self.sources = {source: index for index, source in enumerate(base.sources)}

@@ -75,7 +75,7 @@ class EquationLowering:
         if value.op == "table":
             holder = builder.find_table_parameter(self.scope.first, value.value, parameter)
             if holder is None:
-                builder.given[parameter] = builder.model.tables[value.value].handle
+                builder.changes[parameter] = builder.model.tables[value.value]
                 return
             value = self.scope.refer_to_parameters(holder)
         self.scope.collect(builder.bindings, value, parameter)

@@ -16,7 +16,7 @@ from acausal.ir.names import MINUS_ONE_PARAMETER, ONE_PARAMETER, ORDERS, REPLACE
 from acausal.ir.references import OUTSIDE
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
-from acausal.tables.piecewise import Reading
+from acausal.tables.parameter_array import Reading
 
 
 class InputLowering:
@@ -54,7 +54,7 @@ class InputLowering:
             if info.role == "input":
                 self.rows[variable] = row
                 self.driven.add(variable)
-                builder.given[self._locate_input(variable)[2]] = 0.0  # nothing reads it
+                builder.changes[self._locate_input(variable)[2]] = 0.0  # nothing reads it
         rows = indices(listed)
         for variables, sign in ((signals, ONE_PARAMETER), (signals.values(), MINUS_ONE_PARAMETER)):
             slots, signs = indices(list(variables)) * ORDERS, np.full(len(rows), sign)
@@ -81,7 +81,7 @@ class InputLowering:
     def _add_formula(self, source: Binding, variable: int, parameter: int) -> None:
         builder, value = self._builder, source.value
         if not isinstance(value, Node):
-            builder.given[parameter] = value
+            builder.changes[parameter] = value
             return
         lowering = EquationLowering(builder, source.part, driven=variable)
         if value.is_fixed:
@@ -97,7 +97,7 @@ class InputLowering:
                 positions, value = lowering.scope.add_discrete_state(INPUT)
                 builder.events.outside[variable] = int(positions[0])
             lowering.add_equation(-value, INPUT, self.rows[variable])
-            builder.given[parameter] = 0.0  # nothing reads it
+            builder.changes[parameter] = 0.0  # nothing reads it
         self.driven.add(variable)
 
 

@@ -19,7 +19,7 @@ from acausal.ir.model import Binding, Class, Model, Source
 from acausal.ir.names import ORDERS
 from acausal.ir.references import refer_to_own_variable
 from acausal.symbolic.nodes import Node
-from acausal.tables.piecewise import tables_in
+from acausal.tables.parameter_array import ParameterArray
 
 
 def lower_model(model: Model, base: FlatModel | None = None) -> FlatModel:
@@ -145,5 +145,6 @@ def _build_parameters(builder: FlatBuilder) -> Parameters:
         high.append(np.tile([info.high for info in infos], len(bases)))
     bindings = earlier.bindings + builder.bindings.build_batches(builder.store)
     bounds = joined(low, np.float64), joined(high, np.float64)
-    given = np.array(builder.given)
-    return Parameters(given, bindings, joined(named), *bounds, tables_in(given))
+    given = earlier.given.with_numbers(np.array(builder.given))
+    given.assign(list(builder.changes), ParameterArray.collect(builder.changes.values()))
+    return Parameters(given, bindings, joined(named), *bounds)

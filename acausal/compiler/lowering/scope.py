@@ -159,7 +159,8 @@ class Scope:
 
     def _store_table(self, table: int) -> Column:
         builder = self.builder
-        nameless = builder.store_one(builder.model.tables[table].handle)
+        nameless = builder.store_one(0.0)
+        builder.changes[nameless] = builder.model.tables[table]
         if not builder.has_table_parameters:
             return nameless
         parts = np.atleast_1d(self.parts).tolist()

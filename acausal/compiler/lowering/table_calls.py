@@ -12,8 +12,8 @@ from acausal.compiler.lowering.scope import Scope
 from acausal.core.arrays import indices
 from acausal.core.units.quantities import ImpliedUnit
 from acausal.ir.references import is_temperature_difference, list_terms
-from acausal.symbolic import nodes
 from acausal.symbolic.nodes import ONE, TABLES, TIME, Node, apply, walk
+from acausal.tables.parameter_array import make_trait
 
 Sampler = Callable[[Node], Node]
 """Returns a discrete state that the present event sets to an expression."""
@@ -40,7 +40,7 @@ class TableCalls:
             value = x
             if gate is not ONE or sample:
                 # While the call does not count, the watched argument rests in the table's middle.
-                middle = scope.add_parameter(nodes.trait(table, "middle", axis))
+                middle = scope.add_parameter(make_trait(table, "middle", axis))
                 resting = scope.refer_to_parameters(middle)
                 value = apply("where", gate, x, resting)
                 if sample and not value.is_fixed:

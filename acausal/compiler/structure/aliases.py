@@ -15,6 +15,7 @@ from acausal.core.arrays import Floats, Indices, Mask, best_of_each, joined, mas
 from acausal.ir.names import MINUS_ONE_PARAMETER, ONE_PARAMETER, ZERO_PARAMETER
 from acausal.sparse.pattern import label_components, search
 from acausal.symbolic.nodes import ZERO, substitute, variable
+from acausal.tables.parameter_array import ParameterArray
 
 GROUND = 0
 """The slot that always holds zero. A constant is an alias of it."""
@@ -85,13 +86,13 @@ def find_aliases(
     return aliases, used
 
 
-def _drop_steep_edges(edges: _LinearRows, steepest: float, p: Floats) -> _LinearRows:
+def _drop_steep_edges(edges: _LinearRows, steepest: float, p: ParameterArray) -> _LinearRows:
     weights = np.abs(p[edges.factors])
     is_steep = edges.slots.all(axis=1) & (weights.max(axis=1) > steepest * weights.min(axis=1))
     return edges.take(~is_steep) if is_steep.any() else edges
 
 
-def _is_accurate(aliases: Aliases, p: Floats) -> bool:
+def _is_accurate(aliases: Aliases, p: ParameterArray) -> bool:
     """Return false if a chain of gains could overflow, or magnify the rounding of an offset."""
     scaled = np.flatnonzero((aliases.scale > MINUS_ONE_PARAMETER) & (aliases.root != GROUND))
     sizes, has_offset = np.abs(p[aliases.scale[scaled]]), aliases.offset[scaled] != ZERO_PARAMETER
@@ -191,7 +192,7 @@ def _make_edges(rows: _LinearRows, aliases: Aliases, coefficients: Coefficients)
     return edges if is_solvable.all() else edges.take(is_solvable)
 
 
-def _choose_roots(edges: _LinearRows, priority: Floats, p: Floats) -> Indices:
+def _choose_roots(edges: _LinearRows, priority: Floats, p: ParameterArray) -> Indices:
     """Choose the root of each set of aliases.
 
     Among equal priorities, it is the variable that is least often the smaller one of a pair. The

@@ -11,7 +11,7 @@ from acausal.compiler.flat.batches import Batch
 from acausal.core.arrays import Floats, Indices, Mask, distinct, ints, joined, mask_of
 from acausal.ir.names import CONSTANTS, MINUS_ONE_PARAMETER, ONE_PARAMETER, ZERO_PARAMETER
 from acausal.symbolic.nodes import Node, parameter
-from acausal.tables.piecewise import Piecewise, is_handle, tables_in
+from acausal.tables.parameter_array import ParameterArray
 
 _MAX_CHANGE = 1e5  # if a divisor changes by a larger factor, other pivots may be better
 _A, _B = parameter(0), parameter(1)
@@ -21,31 +21,30 @@ _A, _B = parameter(0), parameter(1)
 class Recipe:
     """Recomputes the coefficients for other parameter values, if the structure still holds."""
 
-    values: Floats
+    values: ParameterArray
     """The model's parameters as compiled, followed by the coefficients."""
     bindings: list[Batch]
     nonzero: Indices  # the values by which the compiler divided
     pinned: Indices  # the values that must not change
     numbers: Indices  # the parameters that may be tables, but were numbers
-    tables: tuple[Piecewise, ...]  # keeps alive the tables whose handles are among the values
     _reached: dict[bytes, list[Batch]] = field(default_factory=dict, init=False, repr=False)
 
-    def apply(self, parameters: Floats) -> Floats | None:
+    def apply(self, parameters: ParameterArray) -> ParameterArray | None:
         """Return the parameters and coefficients, or None if they need another structure."""
-        changed = np.flatnonzero(parameters != self.values[: len(parameters)])
+        changed = np.flatnonzero(parameters.find_changes(self.values))
         if len(changed) == 0:
             return self.values
-        if is_handle(parameters[self.numbers]).any():
+        if parameters.is_table(self.numbers).any():
             return None
-        values = self.values.copy()
-        values[: len(parameters)] = parameters
+        values = parameters.with_numbers(self.values.numbers.copy())
+        values.numbers[changed] = parameters[changed]
         for batch in self._find_affected(changed):
-            values[batch.rows] = batch.evaluate(batch.template, values)
-        unchanged = np.array_equal(values[self.pinned], self.values[self.pinned])
+            values.numbers[batch.rows] = batch.evaluate(batch.template, values)
+        unchanged = not values.take(self.pinned).find_changes(self.values.take(self.pinned)).any()
         with np.errstate(all="ignore"):
             factors = abs(values[self.nonzero] / self.values[self.nonzero])
         is_near = (factors < _MAX_CHANGE) & (factors > 1 / _MAX_CHANGE)
-        is_defined = not (np.isnan(values) > np.isnan(self.values)).any()
+        is_defined = not (np.isnan(values.numbers) > np.isnan(self.values.numbers)).any()
         return values if unchanged and is_defined and is_near.all() else None
 
     def _find_affected(self, changed: Indices) -> list[Batch]:
@@ -71,8 +70,8 @@ def is_usable(values: Floats) -> Mask:
 class Coefficients:
     """A growing table of values. The arithmetic methods take and return indices into it."""
 
-    def __init__(self, parameters: Floats) -> None:
-        self.values = parameters.copy()
+    def __init__(self, parameters: ParameterArray) -> None:
+        self.values = parameters.take(...)
         self._size = len(parameters)
         self._is_literal = np.arange(self._size) < len(CONSTANTS)
         self._bindings: list[Batch] = []
@@ -82,8 +81,8 @@ class Coefficients:
 
     def make_recipe(self) -> Recipe:
         nonzero, pinned = distinct(joined(self._nonzero)), distinct(joined(self._pinned))
-        values, numbers = self.values[: self._size].copy(), joined(self._numbers)
-        return Recipe(values, self._bindings, nonzero, pinned, numbers, tables_in(values))
+        values, numbers = self.values.take(slice(self._size)), joined(self._numbers)
+        return Recipe(values, self._bindings, nonzero, pinned, numbers)
 
     def assume_nonzero(self, slots: Indices) -> None:
         self._nonzero.append(slots[~self._is_literal[slots]])
@@ -158,7 +157,9 @@ class Coefficients:
         slots = np.arange(self._size, self._size + len(values))
         self._size += len(values)
         if self._size > len(self.values):
-            self.values = np.resize(self.values, self._size * 3 // 2)
+            self.values = self.values.with_numbers(
+                np.resize(self.values.numbers, self._size * 3 // 2)
+            )
             self._is_literal = np.resize(self._is_literal, len(self.values))
-        self.values[slots], self._is_literal[slots] = values, literal
+        self.values.numbers[slots], self._is_literal[slots] = values, literal
         return slots

@@ -11,13 +11,13 @@ from acausal.compiler.flat.flat_model import BALANCE, FlatModel
 from acausal.compiler.structure.equations import EquationSet, find_factors
 from acausal.compiler.structure.mechanisms import describe_redundancy
 from acausal.compiler.structure.nodal import Island, NodalSystem
-from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of
+from acausal.core.arrays import Indices, Mask, indices, joined, mask_of
 from acausal.core.errors import ModelError, counted, listing
 from acausal.ir.model import Imbalance
 from acausal.ir.names import ORDERS
 from acausal.sparse.matching import match
 from acausal.symbolic.calculus import DELAY
-from acausal.tables.piecewise import is_handle
+from acausal.tables.parameter_array import ParameterArray
 
 _MAX_SHOWN, _MAX_SHOWN_VALUES = 8, 16
 
@@ -75,7 +75,9 @@ def _suggest_remedy(flat: FlatModel, surplus: Indices) -> str:
     return "Replace an equation that repeats the others by one for the variables that lack one."
 
 
-def describe_parameters(flat: FlatModel, p: Floats, rows: Indices, only_zeros: bool = False) -> str:
+def describe_parameters(
+    flat: FlatModel, p: ParameterArray, rows: Indices, only_zeros: bool = False
+) -> str:
     """List the values of the parameters that the rows read, and then the others of their parts."""
     batches, named = select_rows(flat.batches, mask_of(flat.row_count, rows)), flat.parameters.named
     if only_zeros:
@@ -87,7 +89,7 @@ def describe_parameters(flat: FlatModel, p: Floats, rows: Indices, only_zeros: b
         others = np.setdiff1d(named[np.isin(owners, flat.row_part[rows])], read)
         chosen = joined([read, others[~np.isin(others, _find_input_parameters(flat))]])
     stated = [
-        f"{flat.names.parameter_path(k)} = {'a table' if is_handle(p[k]) else format(p[k], 'g')}"
+        f"{flat.names.parameter_path(k)} = {'a table' if p.is_table(k) else format(p[k], 'g')}"
         for k in chosen[:_MAX_SHOWN_VALUES]
     ]
     return listing(stated, _MAX_SHOWN_VALUES, total=len(chosen))

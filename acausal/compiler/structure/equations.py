@@ -16,6 +16,7 @@ from acausal.compiler.structure.terms import split
 from acausal.core.arrays import Floats, Indices, Mask, equal_rows, floats, joined, positions
 from acausal.ir.names import ORDERS
 from acausal.symbolic.nodes import ZERO, Node, cache_by_template, parameter, substitute, walk
+from acausal.tables.parameter_array import ParameterArray
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ class _GenericClock(GenericPoint):
         return super().__getitem__(positions) if np.ndim(positions) else 0.618 * (positions == 0)
 
 
-def find_vanishing(batch: Batch, p: Floats) -> Mask:
+def find_vanishing(batch: Batch, p: ParameterArray) -> Mask:
     """Return for each term and column whether the parameter values remove that variable."""
     gone = np.zeros(batch.slots.shape, dtype=bool)
     for column, variables in find_factors(batch.template).items():
@@ -123,7 +124,7 @@ def find_vanishing(batch: Batch, p: Floats) -> Mask:
     return gone
 
 
-def _compute_generic_partials(batch: Batch, p: Floats) -> Floats:
+def _compute_generic_partials(batch: Batch, p: ParameterArray) -> Floats:
     values = batch.compute_partials(p, GenericPoint(), _GenericClock())
     varies = np.array([fixed is None for fixed in split(batch)[0]], dtype=bool)
     # At this point, a partial may be zero or undefined by accident.

@@ -23,6 +23,7 @@ from acausal.core.errors import ModelError, counted, listing
 from acausal.ir.names import ONE_PARAMETER, ORDERS
 from acausal.sparse.condensation import factor_with_superlu
 from acausal.symbolic.nodes import CLOCK, DISCRETE, held, parameter, variable
+from acausal.tables.parameter_array import ParameterArray
 
 # The mobility of an unknown with a hard condition, a guess, a joint's default, or none of these.
 _HARD, _GUESSED, _DEFAULT, _FREE = 0.0, 1e-2, 1.0, 1e4
@@ -38,7 +39,11 @@ class Kinematics:
     """The equations of a mechanism's parts that contain no flow, derivative or event."""
 
     def __init__(
-        self, flat: FlatModel, p: Floats, hard: Mapping[int, float], guess: Mapping[int, float]
+        self,
+        flat: FlatModel,
+        p: ParameterArray,
+        hard: Mapping[int, float],
+        guess: Mapping[int, float],
     ) -> None:
         self._flat, self._p, mechanism = flat, p, flat.mechanism
         self._values, mobility = _make_first_guess(flat, p, hard, guess)
@@ -198,7 +203,7 @@ def _factor_least_change(jacobian: Any, mobility: Floats, damping: Floats) -> An
 
 
 def _make_first_guess(
-    flat: FlatModel, p: Floats, hard: Mapping[int, float], guess: Mapping[int, float]
+    flat: FlatModel, p: ParameterArray, hard: Mapping[int, float], guess: Mapping[int, float]
 ) -> tuple[Floats, Floats]:
     """Return the start value and the mobility of each variable that represents its node."""
     values, mobility = np.zeros(flat.variable_count), np.full(flat.variable_count, _FREE)
@@ -229,7 +234,7 @@ def _find_kinematic_rows(flat: FlatModel, batches: list[Any], matters: Mask) -> 
 
 
 def assemble(
-    flat: FlatModel, p: Floats, hard: Mapping[int, float], guess: Mapping[int, float]
+    flat: FlatModel, p: ParameterArray, hard: Mapping[int, float], guess: Mapping[int, float]
 ) -> tuple[Indices, Floats] | None:
     """Return variables and their values in a pose that meets the hard conditions, or None."""
     kinematics = Kinematics(flat, p, hard, guess)
@@ -239,7 +244,7 @@ def assemble(
     return None if pose is None else (kinematics.variables, pose)
 
 
-def find_redundancy(flat: FlatModel, p: Floats) -> Redundancy:
+def find_redundancy(flat: FlatModel, p: ParameterArray) -> Redundancy:
     if len(flat.mechanism.rows) == 0:
         return Redundancy()
     hard, guess = ({slot: p[k] for slot, k in own.items()} for own in (flat.initial, flat.guess))

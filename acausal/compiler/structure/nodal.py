@@ -13,9 +13,10 @@ from acausal.compiler.flat.event_tables import Events
 from acausal.compiler.structure.aliases import GROUND, Aliases
 from acausal.compiler.structure.coefficients import Recipe
 from acausal.compiler.structure.table_terms import TableDerivatives
-from acausal.core.arrays import Floats, Indices, Ints, Mask, ints, joined, mask_of
+from acausal.core.arrays import Floats, Indices, Ints, Mask, floats, ints, joined, mask_of
 from acausal.ir.names import ORDERS
 from acausal.symbolic.nodes import IMPULSE, KICK, STILL
+from acausal.tables.parameter_array import ParameterArray
 
 _IMPULSES = IMPULSE.value, KICK.value
 _FEW_TERMS = 10_000  # up to this size, `np.add.at` is faster than building a sparse matrix
@@ -52,7 +53,7 @@ class Elimination:
         """Return the place in z of which each slot is an alias, or -1."""
         return self.place_in_z[self.aliases.root[slots]]
 
-    def make_reader(self, slots: Indices, p: Floats) -> SlotReader:
+    def make_reader(self, slots: Indices, p: ParameterArray) -> SlotReader:
         roots = self.aliases.root[slots]
         is_needed = mask_of(len(self.place_in_z), roots)
         steps: list[Batch] = []
@@ -92,16 +93,16 @@ class SlotReader:
     aliases: Aliases
 
     def compute_values(
-        self, p: Floats, t: Floats, z: Floats, impulse: float = 0.0, is_still: bool = False
+        self, p: ParameterArray, t: Floats, z: Floats, impulse: float = 0.0, is_still: bool = False
     ) -> Floats:
         """Return a line for each slot and a column for each time. `z` has the lines of `places`."""
         aliases, table = self.aliases, z
         if self.steps or len(self.stored) < self.size:
             table = self.compute_table(p, t, z, impulse, is_still)[0]
-        return p[aliases.scale, None] * table[aliases.root] + p[aliases.offset, None]
+        return floats(p[aliases.scale, None] * table[aliases.root] + p[aliases.offset, None])
 
     def compute_table(
-        self, p: Floats, t: Floats, z: Floats, impulse: float = 0.0, is_still: bool = False
+        self, p: ParameterArray, t: Floats, z: Floats, impulse: float = 0.0, is_still: bool = False
     ) -> tuple[Floats, ReaderClock]:
         table = np.zeros((self.size, len(t)))
         table[self.stored] = z[: len(self.stored)]
@@ -183,7 +184,7 @@ class NodalSystem:
         """Return the place in z of which each flat slot is an alias. -1 is the ground."""
         return self.elimination.find_places(self.slots.find_or_ground(flat_slots))
 
-    def find_aliases(self, flat_slots: Indices, p: Floats) -> tuple[Ints, Floats, Floats]:
+    def find_aliases(self, flat_slots: Indices, p: ParameterArray) -> tuple[Ints, Floats, Floats]:
         """Return the place in z, the scale and the offset from which each slot follows."""
         aliases, own = self.elimination.aliases, self.slots.find_or_ground(flat_slots)
         return ints(self.find_places(flat_slots)), p[aliases.scale[own]], p[aliases.offset[own]]

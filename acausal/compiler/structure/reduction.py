@@ -32,9 +32,10 @@ from acausal.core.arrays import (
 from acausal.core.errors import ModelError
 from acausal.ir.names import ORDERS
 from acausal.symbolic.calculus import NotDifferentiable
+from acausal.tables.parameter_array import ParameterArray
 
 
-def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> NodalSystem:
+def reduce(flat: FlatModel, parameters: ParameterArray, pinned: Collection[int]) -> NodalSystem:
     """Return the nodal system for these parameter values.
 
     The `pinned` slots of the flat model stay readable from z, so that initialisation can fix them.
@@ -45,7 +46,7 @@ def reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> Noda
         raise explain_missing_derivative(flat, *error.args) from None
 
 
-def _reduce(flat: FlatModel, parameters: Floats, pinned: Collection[int]) -> NodalSystem:
+def _reduce(flat: FlatModel, parameters: ParameterArray, pinned: Collection[int]) -> NodalSystem:
     coefficients = Coefficients(parameters)
     equations, read = _build_equations(flat, coefficients), flat.events.slots
     _assume_factors_stay_nonzero(equations.batches, coefficients)
@@ -126,7 +127,9 @@ class Unreduced:
         return rows
 
 
-def build_unreduced(flat: FlatModel, parameters: Floats, wanted: Collection[int] = ()) -> Unreduced:
+def build_unreduced(
+    flat: FlatModel, parameters: ParameterArray, wanted: Collection[int] = ()
+) -> Unreduced:
     coefficients = Coefficients(parameters)
     equations, offsets, _ = regularise(replace(_build_equations(flat, coefficients), wanted=wanted))
     slots, counts = _find_roles(equations, offsets).slots, offsets.differentiations
@@ -264,7 +267,7 @@ def _remove_aliases(
 
 
 def _find_required(
-    flat: FlatModel, parameters: Floats, pinned: Collection[int], roles: _Roles
+    flat: FlatModel, parameters: ParameterArray, pinned: Collection[int], roles: _Roles
 ) -> Indices:
     """Return the slots that must stay in z: pinned, started, preferred or needed by events."""
     given = roles.slots.find(list(pinned))
@@ -274,7 +277,7 @@ def _find_required(
     return joined([given[given >= 0], started, np.flatnonzero(roles.is_preferred), read])
 
 
-def _find_watched(flat: FlatModel, parameters: Floats, slots: Slots) -> Indices:
+def _find_watched(flat: FlatModel, parameters: ParameterArray, slots: Slots) -> Indices:
     """Return the slots that requirements, state events, delays and tables follow within a step."""
     margins = joined([r.margins for r in flat.requirements if not r.is_fixed])
     arguments = table_terms.find_watched_arguments(flat, parameters)
@@ -289,7 +292,12 @@ def _find_followed(stamper: Stamper) -> Mask:
 
 
 def _describe_unknowns(
-    roles: _Roles, alive: Indices, candidates: Indices, followed: Mask, aliases: Aliases, p: Floats
+    roles: _Roles,
+    alive: Indices,
+    candidates: Indices,
+    followed: Mask,
+    aliases: Aliases,
+    p: ParameterArray,
 ) -> Unknowns:
     size = len(roles.order)
     derivative = np.full(size, -1)

@@ -11,10 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from acausal.compiler.flat.batches import Batch, merge_batches, select_rows
-from acausal.core.arrays import Floats, Indices, Ints, Mask, floats, indices, joined
+from acausal.core.arrays import Indices, Ints, Mask, floats, indices, joined
 from acausal.ir.names import ONE_PARAMETER
 from acausal.symbolic.calculus import find_linear_coefficient
 from acausal.symbolic.nodes import ZERO, Node, apply, cache_by_template, variable, walk
+from acausal.tables.parameter_array import ParameterArray
 
 # These functions can approach a value that cancels a constant, or another such function.
 _FUNCTIONS = {"tanh", "atan", "sqrt", "hypot", "pow", "exp", "log", "sin", "cos", "cosh"}
@@ -54,7 +55,7 @@ class CancellingSums:
         self._multiples = joined(entries), joined(parameters), joined(factors, float)
         self._formulas, self._count = formulas, len(varies)
 
-    def find_cancelled(self, p: Floats) -> Indices:
+    def find_cancelled(self, p: ParameterArray) -> Indices:
         """Return the entries that are nonzero only by rounding."""
         entries, parameters, factors = self._multiples
         terms = p[parameters] * factors

@@ -15,7 +15,7 @@ from acausal.compiler.structure.coefficients import Coefficients
 from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices, joined
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import TABLES, TIME, VARIABLES, ZERO, Node, rewrite, walk
-from acausal.tables.piecewise import is_handle, per_table
+from acausal.tables.parameter_array import ParameterArray
 
 
 class TableDerivatives(NamedTuple):
@@ -34,7 +34,7 @@ def remove_constant_lookups(
     if not flat.lookups:
         return batches
     places = joined([lookup.tables for lookup in flat.lookups])
-    coefficients.assume_numbers(places[~is_handle(coefficients.values[places])])
+    coefficients.assume_numbers(places[~coefficients.values.is_table(places)])
     return merge_batches(part for batch in batches for part in _specialise(batch, coefficients))
 
 
@@ -46,7 +46,7 @@ def find_lookups(template: Node) -> list[Node]:
 def _specialise(batch: Batch, coefficients: Coefficients) -> list[Batch]:
     tables = list(dict.fromkeys(call.args[1] for call in find_lookups(batch.template)))
     places = batch.parameters[:, [table.value for table in tables]]
-    is_number = ~is_handle(coefficients.values[places])
+    is_number = ~coefficients.values.is_table(places)
     if not is_number.any():
         return [batch]
     coefficients.assume_numbers(places[is_number])
@@ -66,10 +66,10 @@ def _replace_lookups(template: Node, tables: list[Node]) -> Node:
     return rewrite(template, rule)
 
 
-def find_watched_arguments(flat: FlatModel, p: Floats) -> Indices:
+def find_watched_arguments(flat: FlatModel, p: ParameterArray) -> Indices:
     """Return the slots that are arguments of tables."""
     pairs = [(each, x) for each in flat.lookups for x in each.arguments if x.kind != FIXED]
-    return joined([x.places[is_handle(p[lookup.tables])] for lookup, x in pairs])
+    return joined([x.places[p.is_table(lookup.tables)] for lookup, x in pairs])
 
 
 def find_argument_entries(batches: list[Batch]) -> tuple[Indices, Indices, Indices]:
@@ -99,15 +99,17 @@ def find_table_derivatives(
     return found
 
 
-def find_continuities(handles: Floats, axis: int) -> Floats:
+def find_continuities(p: ParameterArray, tables: Indices, axis: int) -> Floats:
     """Return each table's highest derivative that needs no events, ignoring the ends."""
-    return per_table(handles, lambda table: table.inner_continuity(axis), np.inf)
+    return p.map_tables(tables, lambda table: table.inner_continuity(axis), np.inf)
 
 
-def have_same_jumps(partials: list[TableDerivatives], p: Floats, other: Floats) -> bool:
+def have_same_jumps(
+    partials: list[TableDerivatives], p: ParameterArray, other: ParameterArray
+) -> bool:
     """Return whether both sets of parameters need events for the pieces of the same tables."""
-    for each in [each for each in partials if (p[each.tables] != other[each.tables]).any()]:
-        a, b = (find_continuities(q[each.tables], each.axis) for q in (p, other))
+    for each in partials:
+        a, b = (find_continuities(q, each.tables, each.axis) for q in (p, other))
         if (np.minimum(a, each.orders) != np.minimum(b, each.orders)).any():
             return False
     return True
@@ -163,9 +165,9 @@ class PieceHolder:
         ]
 
     def _has_jump(self, batch: Batch, call: Node, axis: int) -> np.ndarray:
-        handles = self._coefficients.values[batch.parameters[:, call.args[1].value]]
-        jumps: np.ndarray = call.args[0].value.orders[axis] > find_continuities(handles, axis)
-        return jumps
+        tables = batch.parameters[:, call.args[1].value]
+        continuities = find_continuities(self._coefficients.values, tables, axis)
+        return np.asarray(call.args[0].value.orders[axis] > continuities)
 
     def _hold_pieces(self, batch: Batch, chosen: list[tuple[Node, int]]) -> Batch:
         replacements: dict[Node, Node] = {}

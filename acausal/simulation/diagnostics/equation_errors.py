@@ -20,6 +20,7 @@ from acausal.sparse.matching import match
 from acausal.sparse.pattern import label_components
 from acausal.symbolic.external import Fault, find_fault
 from acausal.symbolic.nodes import VARIABLES, walk
+from acausal.tables.parameter_array import ParameterArray
 
 _MAX_DENSE = 400  # rows of a block whose singular values are computed
 _BLOCKING_EXPONENT = -5.0
@@ -31,7 +32,7 @@ class SingularError(ModelError):
 
 def explain_contradiction(
     program: Program,
-    p: Floats,
+    p: ParameterArray,
     initial: Mapping[int, float],
     *,
     required: tuple[int, float] | None = None,
@@ -42,7 +43,7 @@ def explain_contradiction(
     Give either a slot and the value that the model requires for it, or a row of G that is not met.
     """
     flat, given = program.flat, list(initial)
-    whole = build_unreduced(flat, p[: len(flat.parameters.given)], given)
+    whole = build_unreduced(flat, p.take(slice(len(flat.parameters.given))), given)
     batches, row_count = whole.batches, whole.row_count
     rows, columns = find_incidence(batches)
     rows = joined([rows, row_count + np.arange(len(given))])  # each condition is one more row
@@ -73,7 +74,7 @@ def explain_contradiction(
 
 
 def explain_singularity(
-    program: Program, problem: Problem, p: Floats, rows: Indices, places: Indices
+    program: Program, problem: Problem, p: ParameterArray, rows: Indices, places: Indices
 ) -> SingularError:
     """Return the error for rows of G that do not determine these places in z."""
     evaluate(problem)
@@ -91,7 +92,7 @@ def explain_singularity(
 
 
 def explain_failed_start(
-    program: Program, problem: Problem, p: Floats, system: SquareSystem
+    program: Program, problem: Problem, p: ParameterArray, system: SquareSystem
 ) -> StartError:
     cause, fault = describe_undefined_equations(program, problem, p)
     if not cause:
@@ -111,7 +112,7 @@ def new_start_error(program: Program, problem: Problem, cause: str) -> StartErro
 
 
 def describe_undefined_equations(
-    program: Program, problem: Problem, p: Floats
+    program: Program, problem: Problem, p: ParameterArray
 ) -> tuple[str, Fault | None]:
     """Return a text on the equations that give NaN or infinity, which is empty if there are none.
 
@@ -133,7 +134,7 @@ def describe_undefined_equations(
     return "\n".join(lines + _list_parameters(program, p, origins)), fault
 
 
-def describe_blocking(program: Program, z: Floats, p: Floats, clock: Floats) -> str:
+def describe_blocking(program: Program, z: Floats, p: ParameterArray, clock: Floats) -> str:
     """Return further lines on exponentials that have died away, as in blocking diodes, if any."""
     origins = [
         batch.origins[~(batch.evaluate(node.args[0], p, z, clock) > _BLOCKING_EXPONENT)]
@@ -177,7 +178,7 @@ def _describe_value(program: Program, slot: int, value: float) -> str:
     return f"{text} {unit}" if unit not in (None, "1") else text
 
 
-def _list_parameters(program: Program, p: Floats, origins: Indices) -> list[str]:
+def _list_parameters(program: Program, p: ParameterArray, origins: Indices) -> list[str]:
     values = describe_parameters(program.flat, p, origins)
     return [f"Their parameters: {values}."] if values else []
 

@@ -19,6 +19,7 @@ from acausal.runtime.run import RunState
 from acausal.simulation.diagnostics import equation_errors as errors
 from acausal.simulation.program import Program
 from acausal.symbolic.nodes import DISCRETE
+from acausal.tables.parameter_array import ParameterArray
 
 _CHATTER_REMEDY = (
     "Give the condition a hysteresis, or smooth it, with ac.tanh for example. For friction, "
@@ -52,7 +53,7 @@ def explain_violation(program: Program, time: float, reason: str) -> Requirement
 
 
 def explain_breakdown(
-    program: Program, p: Floats, integrator: DaeIntegrator, outcome: int
+    program: Program, p: ParameterArray, integrator: DaeIntegrator, outcome: int
 ) -> SimulationError:
     """Return the error for a step that has failed. z must still hold its trial point."""
     problem, z = integrator.corrector.problem, integrator.copy_last_z()
@@ -96,7 +97,11 @@ def _describe_fastest(program: Program, integrator: DaeIntegrator) -> str:
 
 
 def judge_impulse(
-    program: Program, problem: Problem, p: Floats, consistency: SquareSystem, states: Indices
+    program: Program,
+    problem: Problem,
+    p: ParameterArray,
+    consistency: SquareSystem,
+    states: Indices,
 ) -> str | None:
     """Return a warning if there is an impulse. Raise if its effect on the states is undefined.
 

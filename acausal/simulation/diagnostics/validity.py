@@ -19,7 +19,8 @@ from acausal.results.events import Violation
 from acausal.runtime.events.limits import LimitMonitor
 from acausal.runtime.problem import Problem
 from acausal.simulation.program import Program
-from acausal.tables.piecewise import per_table, table_of
+from acausal.tables.parameter_array import ParameterArray
+from acausal.tables.piecewise import Piecewise
 
 _ORDINALS = {1: "", 2: "second ", 3: "third "}
 _JUMPING = {-1: "value", 0: "slope", 1: "curvature"}
@@ -28,14 +29,15 @@ _MAX_RECORDED = 10  # parts for each limit; each one interrupts the native loop
 _TINY_LEVEL = 5e-3  # of the nominal size
 
 
-def check_smoothness(program: Program, p: Floats) -> None:
+def check_smoothness(program: Program, p: ParameterArray) -> None:
     """Raise if the model differentiates a table where it jumps, which would give an impulse."""
     flat = program.flat
     for used in [each for each in program.system.table_derivatives if each.orders.any()]:
-        continuities = _find_continuities(p[used.tables], used.axis)
+        continuity = functools.partial(_get_continuity, used.axis)
+        continuities = p.map_tables(used.tables, continuity, np.inf)
         if (is_rough := used.orders > 1 + continuities).any():
             k = is_rough.argmax()
-            table, order = table_of(p[used.tables[k]]), int(used.orders[k])
+            table, order = p.get_table(used.tables[k]), int(used.orders[k])
             named = describe_table(flat, used.tables[k], table, flat.row_part[used.rows[k]])
             axis = table.axes[used.axis]
             lines = [
@@ -49,8 +51,8 @@ def check_smoothness(program: Program, p: Floats) -> None:
             raise ModelError("\n".join(lines))
 
 
-def _find_continuities(handles: Floats, axis: int) -> Floats:
-    return per_table(handles, lambda table: table.axes[axis].continuity, np.inf)
+def _get_continuity(axis: int, table: Piecewise) -> int:
+    return table.axes[axis].continuity
 
 
 class _Limit(NamedTuple):
@@ -100,7 +102,7 @@ def _limit_loop_gaps(flat: FlatModel, rtol: float) -> list[_Limit]:
 
 def _limit_table_range(
     flat: FlatModel,
-    p: Floats,
+    p: ParameterArray,
     lookup: Lookup,
     axis: int,
     orders: Indices | None,
@@ -112,7 +114,7 @@ def _limit_table_range(
     the argument cannot reach the end of a held or periodic table without an event.
     """
     ends, is_fatal = np.full((2, len(lookup.parts)), np.nan), np.zeros(len(lookup.parts), bool)
-    for table, members in lookup.group_by_table(p):
+    for table, members in p.group_by_table(lookup.tables):
         own = table.axes[axis]
         if own.outside in ("hold", "periodic"):
             if orders is None:
@@ -131,9 +133,15 @@ def _limit_table_range(
 
 
 def _describe_excess(
-    flat: FlatModel, p: Floats, tables: Indices, parts: Indices, axis: int, sign: float, k: int
+    flat: FlatModel,
+    p: ParameterArray,
+    tables: Indices,
+    parts: Indices,
+    axis: int,
+    sign: float,
+    k: int,
 ) -> str:
-    table = table_of(p[tables[k]])
+    table = p.get_table(tables[k])
     own, unit = table.axes[axis], table.facts.units[axis]
     which = f"axis {axis} of " if len(table.axes) > 1 else ""
     text = (
@@ -152,7 +160,9 @@ def _describe_excess(
     )
 
 
-def check_parameters(flat: FlatModel, parameters: Floats, start: float | None) -> list[Violation]:
+def check_parameters(
+    flat: FlatModel, parameters: ParameterArray, start: float | None
+) -> list[Violation]:
     """Check the limits that depend on parameters alone. Without a `start`, give no warnings."""
     violations = []
     limits = [_limit_requirement(each) for each in flat.requirements if each.is_fixed]
@@ -174,7 +184,7 @@ def check_parameters(flat: FlatModel, parameters: Floats, start: float | None) -
     return violations
 
 
-def _find_variable_limits(program: Program, p: Floats, rtol: float) -> Iterator[_Limit]:
+def _find_variable_limits(program: Program, p: ParameterArray, rtol: float) -> Iterator[_Limit]:
     flat = program.flat
     yield from (_limit_requirement(each) for each in flat.requirements if not each.is_fixed)
     for lookup in flat.lookups:
@@ -199,7 +209,7 @@ class _Margins:
     An entry's margin is `scale * z[place] + offset`.
     """
 
-    def __init__(self, program: Program, p: Floats, rtol: float) -> None:
+    def __init__(self, program: Program, p: ParameterArray, rtol: float) -> None:
         self.limits = limits = list(_find_variable_limits(program, p, rtol))
         sizes = [len(each.parts) for each in limits]
         self.limit_of = np.repeat(np.arange(len(sizes)), sizes)
@@ -218,7 +228,7 @@ class _Margins:
 class Validity:
     """The limits on the variables of one run, and the violations so far."""
 
-    def __init__(self, program: Program, problem: Problem, p: Floats) -> None:
+    def __init__(self, program: Program, problem: Problem, p: ParameterArray) -> None:
         rtol = float(problem.rtol[0])
         margins = program.remember_for(p, "margins", lambda: _Margins(program, p, rtol), rtol)
         self._flat, self._atol, self._margins = program.flat, problem.atol, margins

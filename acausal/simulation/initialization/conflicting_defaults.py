@@ -34,6 +34,7 @@ from acausal.simulation.settings import Settings
 from acausal.sparse.direct import BasicSolver
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import compress, label_components
+from acausal.tables.parameter_array import ParameterArray
 
 # With these merits, `choose_free` solves for the released states before all other free ones.
 _FIRST_CHOICE, _ALTERNATIVE, _KEPT = 1.0, 2.0, 3.0
@@ -210,7 +211,12 @@ class TiedDefaults:
     """
 
     def __init__(
-        self, program: Program, problem: Problem, p: Floats, given: StartValues, free: Indices
+        self,
+        program: Program,
+        problem: Problem,
+        p: ParameterArray,
+        given: StartValues,
+        free: Indices,
     ) -> None:
         self._program, self._problem = program, problem
         self._p, self._given, self._free = p, given, free
@@ -275,15 +281,15 @@ class TiedDefaults:
         return bool(is_shared.any())
 
     def _convert_to_z(self, values: Floats, chosen: Mask) -> Floats:
-        return (values - self._offsets)[chosen] / self._scales[chosen]
+        return np.asarray((values - self._offsets)[chosen] / self._scales[chosen])
 
     def _compute_after_impulse(self, is_reset: Mask) -> Floats:
         """Reset some variables to their defaults, and return all once they meet the constraints."""
         program, problem, p, flat = self._program, self._problem, self._p, self._program.flat
         count, compiled = len(flat.parameters.given), program.system.recipe.values
         whole = program.remember("unreduced", lambda: build_unreduced(flat, compiled[:count]))
-        if (coefficients := whole.recipe.apply(p[:count])) is None:
-            whole = build_unreduced(flat, p[:count])
+        if (coefficients := whole.recipe.apply(p.take(slice(count)))) is None:
+            whole = build_unreduced(flat, p.take(slice(count)))
             coefficients = whole.recipe.values
         # Read every slot of the unreduced model at the present point.
         counts = whole.slots.highest_order[whole.unknowns] + 1
@@ -338,7 +344,9 @@ def _is_different(a: Floats, b: Floats) -> Mask:
     return np.greater(abs(a - b), 1e-9 * (abs(a) + abs(b)) + 1e-300)
 
 
-def _meet_constraints(whole: Unreduced, p: Floats, z: Floats, clock: Floats, level: int) -> bool:
+def _meet_constraints(
+    whole: Unreduced, p: ParameterArray, z: Floats, clock: Floats, level: int
+) -> bool:
     """Solve the rows that lie `level` derivatives below their highest, by Newton's method."""
     highest = whole.slots.highest_order[whole.unknowns]
     columns = whole.slots.first[whole.unknowns] + highest

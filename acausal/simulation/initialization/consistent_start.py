@@ -31,6 +31,7 @@ from acausal.simulation.initialization.start_values import AGREEMENT, StartValue
 from acausal.simulation.initialization.state_selection import StateChoice, choose_free
 from acausal.simulation.program import Program, read_point
 from acausal.simulation.settings import Settings
+from acausal.tables.parameter_array import ParameterArray
 
 _RELEASE_THRESHOLD = 1e-14  # a part's own state gives way even if its units make its pivot small
 _NOTABLE_TURN = 0.3  # the sine of the angle by which the redundant directions of a loop have turned
@@ -49,7 +50,7 @@ class Start(NamedTuple):
     """The rows that tie candidates to each other, or to hard conditions that released no state."""
 
 
-def find_start(program: Program, problem: Problem, p: Floats, settings: Settings) -> Start:
+def find_start(program: Program, problem: Problem, p: ParameterArray, settings: Settings) -> Start:
     """Leave a consistent start in `problem.z`, and return how it was found."""
     if program.flat.events:
         settings = event_setup.attach_events(program, problem, p, settings)
@@ -64,7 +65,9 @@ def find_start(program: Program, problem: Problem, p: Floats, settings: Settings
 
 
 class _StartSearch:
-    def __init__(self, program: Program, problem: Problem, p: Floats, settings: Settings) -> None:
+    def __init__(
+        self, program: Program, problem: Problem, p: ParameterArray, settings: Settings
+    ) -> None:
         self.program, self.problem, self.p, self.settings = program, problem, p, settings
         self.given = find_start_values(program, p, settings, problem.clock)
 
@@ -206,7 +209,7 @@ class _StartSearch:
             raise equation_errors.explain_contradiction(self.program, self.p, initial, row=unmet[0])
 
 
-def renew_mixing(program: Program, problem: Problem, p: Floats) -> bool:
+def renew_mixing(program: Program, problem: Problem, p: ParameterArray) -> bool:
     """Renew the matrix that combines redundant loop constraints into independent ones.
 
     The redundant directions turn with the pose in z. Return whether the matrix has changed.

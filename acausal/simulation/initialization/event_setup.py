@@ -26,12 +26,15 @@ from acausal.simulation.diagnostics.equation_errors import new_start_error
 from acausal.simulation.diagnostics.run_failures import describe_event_failure
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
-from acausal.tables.piecewise import Axis, Piecewise, is_handle, table_of
+from acausal.tables.parameter_array import ParameterArray
+from acausal.tables.piecewise import Axis, Piecewise
 
 _PER_STATE_EVENT = "max_indicator", "lag", "noise", "hysteresis", "flips", "tries", "peak", "stalls"
 
 
-def attach_events(program: Program, problem: Problem, p: Floats, settings: Settings) -> Settings:
+def attach_events(
+    program: Program, problem: Problem, p: ParameterArray, settings: Settings
+) -> Settings:
     """Give the problem its events. Return the settings without conditions on discrete states."""
     events, scheduled = program.flat.events, list_scheduled_tables(program.flat, p)
     problem.effects, roles = program.remember("effects", lambda: _find_effects(program))
@@ -79,7 +82,7 @@ def update_modes(program: Program, problem: Problem, system: SquareSystem | None
     return _check(program, problem, outcome, system) == status.REPEAT
 
 
-def arm_events(program: Program, problem: Problem, p: Floats, settings: Settings) -> None:
+def arm_events(program: Program, problem: Problem, p: ParameterArray, settings: Settings) -> None:
     """Let conditions fire and delays act, once the start is found."""
     iteration = problem.iteration
     _check(program, problem, arm_triggers(iteration, not settings.goes_on))
@@ -100,7 +103,9 @@ def _check(
     raise new_start_error(program, problem, cause)
 
 
-def _make_first_clock(flat: FlatModel, problem: Problem, p: Floats, settings: Settings) -> Floats:
+def _make_first_clock(
+    flat: FlatModel, problem: Problem, p: ParameterArray, settings: Settings
+) -> Floats:
     events, clock, carried = flat.events, problem.clock.copy(), settings.carried
     starts = flat.start[events.discretes.variable]
     clock[events.discretes.position] = np.where(starts >= 0, p[starts], 0.0)
@@ -151,7 +156,7 @@ def _add_sources(program: Program, chosen: Mask) -> Mask:
 
 
 def new_formulas(
-    program: Program, compiled: Formulas, count: int, problem: Problem, p: Floats
+    program: Program, compiled: Formulas, count: int, problem: Problem, p: ParameterArray
 ) -> FormulaKernel:
     """Return the native record of a kernel with `count` rows, for the run of `problem`."""
     formulas = FormulaKernel()
@@ -163,7 +168,10 @@ def new_formulas(
 
 
 def _new_logic(
-    program: Program, problem: Problem, p: Floats, scheduled: list[tuple[int, Piecewise, int]]
+    program: Program,
+    problem: Problem,
+    p: ParameterArray,
+    scheduled: list[tuple[int, Piecewise, int]],
 ) -> DiscreteLogic:
     events, logic = program.flat.events, DiscreteLogic()
     logic.formulas = new_formulas(program, program.logic, events.logic_count, problem, p)
@@ -182,7 +190,7 @@ def _new_logic(
 
 
 def _locate_in_point(
-    program: Program, p: Floats, slots: Indices, held: Any = NONE
+    program: Program, p: ParameterArray, slots: Indices, held: Any = NONE
 ) -> tuple[Ints, Floats, Floats]:
     """Return the place in the point, scale and offset of each slot, or else discrete state."""
     (places, scales, offsets), is_slot = program.system.find_aliases(slots, p), slots != NONE
@@ -191,13 +199,13 @@ def _locate_in_point(
     return places, np.where(is_slot, scales, 1.0), offsets * is_slot
 
 
-def _new_state_events(program: Program, p: Floats) -> StateEventSet:
+def _new_state_events(program: Program, p: ParameterArray) -> StateEventSet:
     table = program.flat.events.switches
     pieces, record = program.flat.events.pieces, StateEventSet()
     record.count = count = len(table.position)
     record.positions, record.kinds = ints(table.position), ints(table.kind)
-    axes = zip(p[pieces.table].tolist(), pieces.axis.tolist(), strict=True)
-    record.pieces = _new_breakpoints([table_of(handle).axes[axis] for handle, axis in axes])
+    axes = zip(pieces.table.tolist(), pieces.axis.tolist(), strict=True)
+    record.pieces = _new_breakpoints([p.get_table(place).axes[axis] for place, axis in axes])
     record.places, record.scales, record.offsets = _locate_in_point(program, p, table.slot)
     record.allocate(count, *_PER_STATE_EVENT, "first_indicator", "toggles", "entered_from")
     record.allocate(count, "is_rebounding", "has_rebounded")
@@ -205,7 +213,7 @@ def _new_state_events(program: Program, p: Floats) -> StateEventSet:
     return record
 
 
-def _new_actions(program: Program, problem: Problem, p: Floats) -> WhenActions:
+def _new_actions(program: Program, problem: Problem, p: ParameterArray) -> WhenActions:
     events, sequence, actions = program.flat.events, program.sequence, WhenActions()
     table, pre = events.actions, events.memories
     actions.count, actions.ending = len(table.trigger), -1
@@ -224,11 +232,11 @@ def _new_actions(program: Program, problem: Problem, p: Floats) -> WhenActions:
     return actions
 
 
-def list_scheduled_tables(flat: FlatModel, p: Floats) -> list[tuple[int, Piecewise, int]]:
+def list_scheduled_tables(flat: FlatModel, p: ParameterArray) -> list[tuple[int, Piecewise, int]]:
     """Return the schedule, the table and the axis of each argument that is linear in time."""
     own = flat.events.schedules
-    chosen = np.flatnonzero(is_handle(p[own.table])).tolist() if len(own.table) else []
-    return [(k, table_of(p[own.table[k]]), int(own.axis[k])) for k in chosen]
+    chosen = np.flatnonzero(p.is_table(own.table)).tolist() if len(own.table) else []
+    return [(k, p.get_table(own.table[k]), int(own.axis[k])) for k in chosen]
 
 
 def _find_firsts(arrays: dict[Axis, Floats]) -> dict[Axis, int]:
@@ -247,11 +255,11 @@ def _new_breakpoints(axes: list[Axis]) -> Breakpoints:
     return breakpoints
 
 
-def new_peaks(program: Program, p: Floats) -> TablePeaks | None:
+def new_peaks(program: Program, p: ParameterArray) -> TablePeaks | None:
     """Return the peaks of the tables whose arguments could step over one without an event."""
     tops, uses = dict[Axis, Floats](), []
     for lookup in program.flat.lookups:
-        for table, members in lookup.group_by_table(p):
+        for table, members in p.group_by_table(lookup.tables):
             for axis, argument, found in zip(
                 table.axes, lookup.arguments, table.facts.peaks, strict=True
             ):

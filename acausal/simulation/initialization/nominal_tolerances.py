@@ -10,6 +10,7 @@ from acausal.core.arrays import Floats, Indices, Mask
 from acausal.runtime.problem import Problem
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
+from acausal.tables.parameter_array import ParameterArray
 
 _SHARE_OF_SIZE = 0.01  # below this share of its size, a variable's error is absolute
 
@@ -32,7 +33,7 @@ def find_nominal_sizes(program: Program) -> NominalSizes:
     return program.remember("sizes", compute)
 
 
-def new_problem(program: Program, p: Floats, settings: Settings) -> Problem:
+def new_problem(program: Program, p: ParameterArray, settings: Settings) -> Problem:
     """Return the equations at the start time, with their nominal tolerances and with z zero."""
     problem, (nominal, share) = program.problem(p, settings.start), find_nominal_sizes(program)
     problem.rtol = np.full(len(nominal), settings.rtol)

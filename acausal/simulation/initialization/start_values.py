@@ -19,6 +19,7 @@ from acausal.ir.names import MINUS_ONE_PARAMETER, ORDERS
 from acausal.simulation.diagnostics.equation_errors import explain_contradiction
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
+from acausal.tables.parameter_array import ParameterArray
 
 AGREEMENT = 1e-6  # conditions that repeat each other must agree this well
 # The merit of a value, by which it competes with another one for the same unknown.
@@ -56,7 +57,7 @@ class StartValues(NamedTuple):
 
 
 def find_start_values(
-    program: Program, p: Floats, settings: Settings, clock: Floats
+    program: Program, p: ParameterArray, settings: Settings, clock: Floats
 ) -> StartValues:
     """Return the start values. Most runs change nothing that they read, and share them."""
 
@@ -79,13 +80,16 @@ def find_start_values(
         return arrays.distinct(joined([*read, aliases.scale[slots], aliases.offset[slots]]))
 
     read = program.remember("read at the start", find_parameters_read, *given)
-    return program.remember("start", compute, key, p[read].tobytes())
+    tables = [p.get_table(place).key for place in read[p.is_table(read)]] if p.tables else []
+    return program.remember("start", compute, key, p[read].tobytes(), *tables)
 
 
 class Offers:
     """The values that compete for each unknown: declared, auxiliary, and given for the run."""
 
-    def __init__(self, program: Program, p: Floats, settings: Settings, clock: Floats) -> None:
+    def __init__(
+        self, program: Program, p: ParameterArray, settings: Settings, clock: Floats
+    ) -> None:
         self.program, self.flat, self.system = program, program.flat, program.system
         self.p, self.settings, self.clock = p, settings, clock
         self._variables = np.flatnonzero(self.flat.start >= 0)  # those that declare a start value

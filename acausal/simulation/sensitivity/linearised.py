@@ -20,6 +20,7 @@ from acausal.simulation.sensitivity.point_sensitivity import (
     SparseRows,
     read_slots,
 )
+from acausal.tables.parameter_array import ParameterArray
 
 _MAX_AT_ONCE = 2_000_000  # places times directions
 _BACKWARD_ERROR = 1e-11
@@ -28,7 +29,7 @@ _BACKWARD_ERROR = 1e-11
 class Linearised:
     """The model at the point that `problem` holds, in the states that a run would choose there."""
 
-    def __init__(self, program: Program, problem: Problem, p: Floats) -> None:
+    def __init__(self, program: Program, problem: Problem, p: ParameterArray) -> None:
         self.program, self.problem, self.p = program, problem, p
         self.states = choose_states(program, problem).free
         self.rates = program.system.unknowns.derivative[self.states]

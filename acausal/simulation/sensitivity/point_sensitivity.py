@@ -30,6 +30,7 @@ from acausal.simulation.program import Program
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import differentiate
 from acausal.symbolic.nodes import ZERO, Node, parameter
+from acausal.tables.parameter_array import ParameterArray
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Seeds(NamedTuple):
 
 
 def evaluate_partial(
-    batch: Batch, derivative: Node, p: Floats, z: Any = None, clock: Any = None
+    batch: Batch, derivative: Node, p: ParameterArray, z: Any = None, clock: Any = None
 ) -> Floats:
     """Return a partial derivative for each term. As in the Jacobian, an undefined one is zero."""
     values = batch.evaluate(derivative, p, z, clock)
@@ -100,7 +101,7 @@ def find_parameter_partials(
 
 
 def follow_bindings(
-    program: Program, p: Floats, seeds: SparseRows, cut: Collection[int]
+    program: Program, p: ParameterArray, seeds: SparseRows, cut: Collection[int]
 ) -> SparseRows:
     """Return the changes of all parameters and coefficients. The `cut` ones follow no binding."""
 
@@ -138,7 +139,12 @@ class PointSensitivity:
     """
 
     def __init__(
-        self, program: Program, problem: Problem, p: Floats, dp: SparseRows, of_z: bool = False
+        self,
+        program: Program,
+        problem: Problem,
+        p: ParameterArray,
+        dp: SparseRows,
+        of_z: bool = False,
     ) -> None:
         self.program, self.problem, self.p, self.dp = program, problem, p, dp
         size, first = len(problem.point), len(problem.z)
@@ -235,7 +241,7 @@ class PointSensitivity:
                 yield terms, differentiate(batch.template, node), clock + positions[terms]
 
 
-def _find_discrete_leaves(batch: Batch, p: Floats) -> Iterator[tuple[nodes.Node, Indices]]:
+def _find_discrete_leaves(batch: Batch, p: ParameterArray) -> Iterator[tuple[nodes.Node, Indices]]:
     """Yield each value of the clock that the template reads, with its position for each term."""
     if batch.template.reads & nodes.DISCRETE:
         for node in nodes.walk(batch.template):
@@ -245,7 +251,7 @@ def _find_discrete_leaves(batch: Batch, p: Floats) -> Iterator[tuple[nodes.Node,
 
 def read_sensitivities(
     reader: SlotReader,
-    p: Floats,
+    p: ParameterArray,
     dp: SparseRows,
     t: Floats,
     z: Floats,

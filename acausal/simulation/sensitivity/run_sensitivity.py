@@ -37,6 +37,7 @@ from acausal.simulation.stepping.surveyed_runs import SurveyedIntegration
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import differentiate
 from acausal.symbolic.nodes import evaluate
+from acausal.tables.parameter_array import ParameterArray
 
 _ITERATIONS = 30
 _NOTICEABLE_JUMP = 1e-6
@@ -176,7 +177,7 @@ class SensitivitySimulation(Simulation):
             warn("\n".join([opening, *describe_rows(flat, rows), "Take ac.no_event away there."]))
 
 
-def find_unlocated_jumps(flat: FlatModel, p: Floats) -> Indices:
+def find_unlocated_jumps(flat: FlatModel, p: ParameterArray) -> Indices:
     """Return the rows of the equations that jump without an event, which sensitivities miss."""
 
     def has_jump(batch: Batch) -> bool:
@@ -186,7 +187,7 @@ def find_unlocated_jumps(flat: FlatModel, p: Floats) -> Indices:
     return joined([batch.origins for batch in filter(has_jump, flat.batches)])
 
 
-def _has_jump(batch: Batch, condition: nodes.Node, p: Floats, flat: FlatModel) -> bool:
+def _has_jump(batch: Batch, condition: nodes.Node, p: ParameterArray, flat: FlatModel) -> bool:
     """Return whether the two branches of the first term differ where they change over."""
     if condition.op in ("floor", "ceil", "eq", "ne"):
         return condition.op in ("floor", "ceil")
@@ -196,7 +197,7 @@ def _has_jump(batch: Batch, condition: nodes.Node, p: Floats, flat: FlatModel) -
         if leaf.op == "holdings":
             return np.ones(flat.events.clock_size)
         if leaf.op == "parameter":
-            return p[batch.parameters[0, leaf.value]]
+            return p.read_operand(batch.parameters[0, leaf.value])
         return np.float64(values.get(leaf, 0))
 
     is_sign = condition.op == "sign"

@@ -27,6 +27,7 @@ from acausal.simulation.sensitivity.point_sensitivity import (
 from acausal.simulation.settings import Settings
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import differentiate
+from acausal.tables.parameter_array import ParameterArray
 
 _STEP = 1e-5  # of a direction, which is about as large as its parameter
 
@@ -36,7 +37,7 @@ class StartSensitivity:
     """`initial` and `carried` are the changes of those settings that no parameter causes."""
 
     program: Program
-    p: Floats
+    p: ParameterArray
     settings: Settings
     dp: SparseRows
     initial: SparseRows
@@ -147,8 +148,8 @@ class StartSensitivity:
             moved = floats(list(values.values())) + h * changes[indices(list(values))][:, direction]
             return dict(zip(values, moved.tolist(), strict=True))
 
-        p, old = self.p.copy(), self.settings
-        p[self.dp.keys] += h * self.dp.table[:, direction]
+        p, old = self.p.take(...), self.settings
+        p.numbers[self.dp.keys] += h * self.dp.table[:, direction]
         initial, guess = move(old.initial, self._hard), move(old.guess, self._guessed)
         carried = old.carried
         if carried is not None:

@@ -27,6 +27,7 @@ from acausal.simulation.steady.sampled_actions import find_sampling_actions
 from acausal.simulation.steady.steady_equations import SteadyEquations
 from acausal.simulation.steady.steady_point import SteadyPoint, make_frozen_settings
 from acausal.sparse.direct import BasicSolver
+from acausal.tables.parameter_array import ParameterArray
 
 _BESIDE = 1e-9  # of z
 _IDLE = 1e-7  # of a state
@@ -46,7 +47,7 @@ class StructuralError(Exception):
 
 
 def prepare_start_sensitivity(
-    program: Program, p: Floats, settings: Settings, seeds: Seeds
+    program: Program, p: ParameterArray, settings: Settings, seeds: Seeds
 ) -> StartSensitivity:
     dp = follow_bindings(program, p, seeds.parameters, settings.overrides)
     if len(structural := find_structural_directions(program, dp)):

@@ -9,13 +9,14 @@ from acausal.compiler.flat.event_tables import FLOOR, NONE
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.terms import find_unlocated_switches
-from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of
+from acausal.core.arrays import Indices, Mask, indices, joined, mask_of
 from acausal.ir.names import REPLACED
 from acausal.simulation.program import Program
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import label_components, search
 from acausal.symbolic.calculus import differentiate
 from acausal.symbolic.nodes import TIME, parameter, variable, walk
+from acausal.tables.parameter_array import ParameterArray
 
 _Edges = tuple[Indices, Indices]
 
@@ -27,7 +28,7 @@ class InfluenceGraph:
     actions of `when`. A state and its derivative are one vertex.
     """
 
-    def __init__(self, program: Program, p: Floats, states: Indices) -> None:
+    def __init__(self, program: Program, p: ParameterArray, states: Indices) -> None:
         system, events = program.system, program.flat.events
         self._program, self._system, self._events, self._p = program, system, events, p
         self._clock = clock = len(system.unknowns) + 1
@@ -159,7 +160,7 @@ class InfluenceGraph:
         ]
 
 
-def find_sampled_loops(program: Program, p: Floats, states: Indices) -> list[str]:
+def find_sampled_loops(program: Program, p: ParameterArray, states: Indices) -> list[str]:
     """Return the paths of the sampled parts that lie in a feedback loop."""
     actions = program.flat.events.actions
     if not actions.is_sampled.any():

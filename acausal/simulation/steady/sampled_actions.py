@@ -19,6 +19,7 @@ from acausal.simulation.initialization.event_setup import keep_modes, update_mod
 from acausal.simulation.initialization.state_selection import choose_states
 from acausal.simulation.program import Program
 from acausal.simulation.steady.influence_graph import InfluenceGraph
+from acausal.tables.parameter_array import ParameterArray
 
 _SETTLED, _CALM, _DIFFERENCE = 1e-10, 1e-7, 1e-6  # of a value's size
 _MAX_STEPS, _MAX_ITERATIONS, _MAX_HALVINGS, MAX_MODES = 150, 20, 20, 20
@@ -53,7 +54,7 @@ class SampledActions:
         is_essential: For each action, whether it can influence a state.
     """
 
-    def __init__(self, program: Program, problem: Problem, p: Floats) -> None:
+    def __init__(self, program: Program, problem: Problem, p: ParameterArray) -> None:
         self._program, self._problem, self._p = program, problem, p
         table, chosen = program.flat.events.actions, find_sampling_actions(program)
         self.triggers, self._formulas = table.trigger[chosen], table.formula[chosen]

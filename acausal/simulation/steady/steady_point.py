@@ -28,6 +28,7 @@ from acausal.simulation.steady.sampled_actions import MAX_MODES, SampledActions
 from acausal.simulation.steady.steady_equations import SteadyEquations
 from acausal.simulation.stepping.integration import Integration
 from acausal.symbolic.nodes import parameter, variable
+from acausal.tables.parameter_array import ParameterArray
 
 _TIMES = np.logspace(-9, 15, 25)  # at which the transient is looked at
 _MAX_STEPS, _MAX_DAMPED_STEPS = 5_000, 400
@@ -39,7 +40,7 @@ class Unfrozen(NamedTuple):
     """What a program with frozen states was made from, and the places of those states."""
 
     program: Program
-    p: Floats
+    p: ParameterArray
     settings: Settings
     places: Indices
 
@@ -49,7 +50,7 @@ class SteadyPoint:
     """A steady state, or the start of the search for one."""
 
     program: Program
-    p: Floats
+    p: ParameterArray
     settings: Settings
     point: Floats
     origin: Floats
@@ -77,14 +78,14 @@ class SteadyPoint:
             return None
         if unfrozen := self.unfrozen:
             count, settings = len(unfrozen.p), unfrozen.settings.replace(overrides=overrides)
-            unfrozen = unfrozen._replace(p=p[:count], settings=settings)
-            p = np.append(p[:count], self.p[count:])
+            unfrozen = unfrozen._replace(p=p.take(slice(count)), settings=settings)
+            p = p.with_numbers(np.append(p[:count], self.p[count:]))
         settings = self.settings.replace(overrides=overrides)
         return replace(self, p=p, settings=settings, unfrozen=unfrozen)
 
 
 def find_search_start(
-    program: Program, p: Floats, settings: Settings, frozen: Sequence[int] = ()
+    program: Program, p: ParameterArray, settings: Settings, frozen: Sequence[int] = ()
 ) -> SteadyPoint:
     """Return the start from which the search begins. The `frozen` slots will keep their values."""
     problem, system = new_problem(program, p, settings), program.system
@@ -107,7 +108,8 @@ def find_search_start(
     is_kept = ~np.isin(system.find_places(slots), places)
     hard = {slot: settings.initial[slot] for slot in slots[is_kept].tolist()}
     tied = program.remember("frozen", lambda: _freeze(program, places), places.tobytes())
-    values, unfrozen = np.append(p, problem.z[places]), Unfrozen(program, p, settings, places)
+    values = p.with_numbers(np.append(p.numbers, problem.z[places]))
+    unfrozen = Unfrozen(program, p, settings, places)
     return SteadyPoint(tied, values, settings.replace(initial=hard), point, point, 0.0, unfrozen)
 
 
@@ -118,7 +120,10 @@ def _freeze(program: Program, places: Indices) -> Program:
     rates[places], coefficients = -1, len(system.recipe.values) + new[:, None]
     rows, count = system.row_count + new, system.row_count + len(new)
     ties = Batch(variable(0) - parameter(0), places[:, None], coefficients, rows, 0 * new)
-    recipe = replace(system.recipe, values=np.append(system.recipe.values, np.ones(len(new))))
+    own = system.recipe.values
+    recipe = replace(
+        system.recipe, values=own.with_numbers(np.append(own.numbers, np.ones(len(new))))
+    )
     system = replace(system, batches=merge_batches([*system.batches, ties]), row_count=count)
     unknowns = replace(system.unknowns, derivative=rates)
     return Program(program.flat, replace(system, unknowns=unknowns, recipe=recipe))

@@ -13,7 +13,7 @@ from acausal.compiler.codegen.kernels import Formulas
 from acausal.compiler.flat.batches import Batch
 from acausal.compiler.structure.pulses import collect_arguments, find_magnified_slots
 from acausal.compiler.structure.rounding import collect_rounding_bounds
-from acausal.core.arrays import Floats, Indices, Ints, Mask, indices, ints, joined, mask_of
+from acausal.core.arrays import Indices, Ints, Mask, indices, ints, joined, mask_of
 from acausal.runtime.integrators import tolerances as bits
 from acausal.runtime.integrators.decay import DecayTracker
 from acausal.runtime.integrators.integrator import DaeIntegrator
@@ -25,13 +25,16 @@ from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.stepping.feedback import find_feedback_traits, find_reversible_states
 from acausal.sparse.pattern import label_components
+from acausal.tables.parameter_array import ParameterArray
 
 _MIN_SHARE_OF_RTOL, _MIN_RTOL = 1e-4, 1e-12  # for a state that hardly moves
 _MAX_SEPARATE = 16  # states; a larger group is a mesh, and is not split
 _LOOSE_RTOL = 3e-3
 
 
-def new_tolerances(program: Program, problem: Problem, p: Floats, settings: Settings) -> Tolerances:
+def new_tolerances(
+    program: Program, problem: Problem, p: ParameterArray, settings: Settings
+) -> Tolerances:
     """Return the record in which a run adapts its tolerances.
 
     A user's `atol` is kept as it is, and fixed steps have no error control.
@@ -166,7 +169,7 @@ def compile_step_arguments(program: Program) -> CompiledPulseArguments:
 
 
 def new_pulse_detector(
-    program: Program, arguments: CompiledPulseArguments, p: Floats
+    program: Program, arguments: CompiledPulseArguments, p: ParameterArray
 ) -> PulseDetector:
     assert arguments.formulas is not None
     pulses, count = PulseDetector(), len(arguments.kinds)
@@ -176,7 +179,7 @@ def new_pulse_detector(
     return pulses
 
 
-def guard_steps(program: Program, p: Floats, integrator: DaeIntegrator) -> None:
+def guard_steps(program: Program, p: ParameterArray, integrator: DaeIntegrator) -> None:
     """Let the integrator reject steps that leap over a pulse in the model's equations."""
     arguments, corrector = compile_step_arguments(program), integrator.corrector
     if arguments.formulas is None:

@@ -42,6 +42,7 @@ from acausal.simulation.stepping.error_control import guard_steps, new_tolerance
 from acausal.simulation.stepping.event_recording import RecordedEvents, enlarge_log, new_log
 from acausal.simulation.stepping.method_selection import has_lasting_mode, stays_at_rest
 from acausal.sparse.suitesparse import SuiteSparseSolver, order_by_amd, take_over
+from acausal.tables.parameter_array import ParameterArray
 
 _SLICE_SECONDS = 0.05
 _FIRST_SLICE_WORK = 300_000  # Jacobian entries times steps
@@ -57,7 +58,12 @@ class Integration:
     """
 
     def __init__(
-        self, program: Program, p: Floats, settings: Settings, kept: Indices, first_shown: int = 0
+        self,
+        program: Program,
+        p: ParameterArray,
+        settings: Settings,
+        kept: Indices,
+        first_shown: int = 0,
     ) -> None:
         self.program, self.p, self.settings = program, p, settings
         self.run = run = RunState()

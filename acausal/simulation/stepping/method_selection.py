@@ -23,6 +23,7 @@ from acausal.runtime.run import RunState
 from acausal.simulation.initialization.event_setup import list_scheduled_tables
 from acausal.simulation.program import Program
 from acausal.simulation.settings import Settings
+from acausal.tables.parameter_array import ParameterArray
 
 _MAX_SMALL = 2_000  # unknowns; a larger model starts with BDF unless its events are periodic
 _MAX_OPERATIONS = 2e8  # of a factorisation that Ctrl-C cannot stop; only solid meshes have more
@@ -30,7 +31,7 @@ _MAX_DENSE = 300  # unknowns, for all poles
 _KRYLOV_SIZE, _MANY_BREAKPOINTS = 20, 20
 
 
-def choose_first_method(program: Program, p: Floats, settings: Settings) -> str:
+def choose_first_method(program: Program, p: ParameterArray, settings: Settings) -> str:
     """Return "radau" if the run will restart often, which costs BDF its order, and else "bdf"."""
     if settings.solver != "auto":
         return settings.solver

@@ -22,6 +22,7 @@ from acausal.simulation.stepping import surveyed_runs
 from acausal.simulation.stepping.event_recording import RecordedEvents, drain_log
 from acausal.simulation.stepping.integration import Integration
 from acausal.simulation.stepping.surveyed_runs import SurveyedIntegration, SurveyStatistics
+from acausal.tables.parameter_array import ParameterArray
 
 _MAX_SURVEYS = 32  # that a recording keeps, beside the first
 _BLOCK_VALUES = 1_000_000  # that are evaluated at once
@@ -32,7 +33,7 @@ class Recording:
     """What a run has stored, and all that it takes to repeat it. Each `Result` has one."""
 
     program: Program
-    p: Floats
+    p: ParameterArray
     settings: Settings
     outputs: list[str] | None
     """The paths that can be read, or None for all."""
@@ -59,7 +60,7 @@ class Recording:
 
     @classmethod
     def of_point(
-        cls, program: Program, p: Floats, settings: Settings, point: Floats, **more: Any
+        cls, program: Program, p: ParameterArray, settings: Settings, point: Floats, **more: Any
     ) -> Recording:
         """Return a recording of all variables at one point, whose time is the start."""
         kept, t = program.all_places, np.array([settings.start])

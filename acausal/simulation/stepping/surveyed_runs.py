@@ -27,6 +27,7 @@ from acausal.simulation.program import Located, Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.stepping import error_control
 from acausal.simulation.stepping.integration import Integration
+from acausal.tables.parameter_array import ParameterArray
 
 _PER_VARIABLE = "base", "lowest", "highest", "sums", "squares", "noise", "noise_sums"
 _BATCH_BYTES = 32e6
@@ -46,7 +47,9 @@ class SurveyPlan(NamedTuple):
     arguments: error_control.CompiledPulseArguments
 
 
-def find_roots(program: Program, p: Floats, located: Located) -> tuple[Indices, Floats, Floats]:
+def find_roots(
+    program: Program, p: ParameterArray, located: Located
+) -> tuple[Indices, Floats, Floats]:
     """Write each located path as `scale * root + offset`, and return these three."""
     aliases, slots = program.system.elimination.aliases, np.full(len(located.is_variable), GROUND)
     slots[located.is_variable] = program.system.slots.find(located.slots)
@@ -102,7 +105,12 @@ class SurveyedIntegration(Integration):
     """A run that also follows the variables of a plan through each step."""
 
     def __init__(
-        self, program: Program, p: Floats, settings: Settings, kept: Indices, plan: SurveyPlan
+        self,
+        program: Program,
+        p: ParameterArray,
+        settings: Settings,
+        kept: Indices,
+        plan: SurveyPlan,
     ) -> None:
         self._plan, self._monitor = plan, _new_monitor(program, plan, p, settings)
         super().__init__(program, p, settings, kept)
@@ -131,7 +139,7 @@ class SurveyedIntegration(Integration):
 
 
 def _new_monitor(
-    program: Program, plan: SurveyPlan, p: Floats, settings: Settings
+    program: Program, plan: SurveyPlan, p: ParameterArray, settings: Settings
 ) -> OutputMonitor:
     monitor, reader = OutputMonitor(), VariableReader()
     own = plan.reader
@@ -161,7 +169,12 @@ class ResolvingIntegration(SurveyedIntegration):
     """
 
     def __init__(
-        self, program: Program, p: Floats, settings: Settings, kept: Indices, plan: SurveyPlan
+        self,
+        program: Program,
+        p: ParameterArray,
+        settings: Settings,
+        kept: Indices,
+        plan: SurveyPlan,
     ) -> None:
         super().__init__(program, p, settings, kept, plan)
         monitor, grid = self.run.monitor, self.run.output

@@ -24,7 +24,7 @@ from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node, apply
 from acausal.symbolic.operations import CONDITIONS, UFUNCS
 from acausal.symbolic.printing import render
-from acausal.tables.piecewise import Reading
+from acausal.tables.parameter_array import Reading, make_trait
 from acausal.tables.table import Table, reconvert_table
 
 CARD_COLUMNS = "name", "kind", "value", "unit", "meaning"
@@ -143,7 +143,7 @@ class Expression(Shown):
 
     def breakpoint(self, number: int, axis: int = 0) -> Expression:
         """Return a breakpoint of this parameter's table; −1 is the last. For a number it is 0."""
-        return Expression(nodes.trait(self._as_table(), "breakpoint", axis, number))
+        return Expression(make_trait(self._as_table(), "breakpoint", axis, number))
 
     def _as_table(self, has_arguments: bool = True) -> Node:
         if not (self._node.op == "symbol" and self._node.is_fixed and has_arguments):
@@ -153,7 +153,7 @@ class Expression(Shown):
     @classmethod
     def _integrate(cls, table: Any, low: Any, high: Any) -> Any:
         table = table if isinstance(table, Node) else nodes.symbol(table, "", nodes.PARAMETERS)
-        area, drift = (Expression(nodes.trait(table, name)) for name in ("integral", "drift"))
+        area, drift = (Expression(make_trait(table, name)) for name in ("integral", "drift"))
         ends = [cls._look_up(area, (0,), [x]) for x in (low, high)]
         return ends[1] - ends[0] + drift * (high - low)
 

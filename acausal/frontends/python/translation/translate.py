@@ -36,6 +36,7 @@ from acausal.ir.model import Binding, ConnectorType, Model
 from acausal.ir.names import ORDERS, Names
 from acausal.ir.references import OUTSIDE, refer_to_table
 from acausal.ir.topology import Topology
+from acausal.tables.piecewise import Piecewise
 from acausal.tables.table import Table, get_piecewise
 
 
@@ -108,7 +109,8 @@ class _Translator:
             self._bind_conditions("initial"),
             self._bind_conditions("guess"),
         )
-        model.tables = [get_piecewise(table) for table in self.tables]
+        shared: dict[str, Piecewise] = {}  # equal tables are evaluated together
+        model.tables = [shared.setdefault(own.key, own) for own in map(get_piecewise, self.tables)]
         return model
 
     def _find_variable(self, part: int, name: str) -> int:
