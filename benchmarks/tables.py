@@ -35,7 +35,7 @@ def nanoseconds(table, is_jumping):
     program, p = programs_of(model_with(table)).default
     problem, rng = program.problem(p, 0.0), np.random.default_rng(0)
     kernel = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)(problem.residual_kernel)
-    addresses = problem.clock.ctypes.data, problem.z.ctypes.data, problem.table
+    addresses = problem.knowns.ctypes.data, problem.z.ctypes.data, problem.table
     residual, first, times = problem.residual.ctypes.data, rng.uniform(0, 0.9, len(problem.z)), []
     for call in range(CALLS):
         problem.z[:] = rng.random(len(first)) if is_jumping else first + 1e-5 * call

@@ -23,8 +23,8 @@ from acausal.frontends.python.translation.paths import (
     match_slots,
     spread_assignment,
 )
-from acausal.ir.declarations import ParameterInfo
 from acausal.ir.names import Member, Names
+from acausal.ir.quantities import ParameterInfo
 from acausal.simulation.overrides import parse_initial_name
 from acausal.tables.parameter_array import ParameterArray
 from acausal.tables.table import Table

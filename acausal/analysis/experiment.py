@@ -283,7 +283,7 @@ def convert_measurement(
     origin = experiment._origins.get(key, Origin())
     if own := experiment.units.get(key):
         check_fit(own, unit)
-    if origin.unit and (other := quantities.reconversion(origin.unit, unit, is_difference)):
+    if origin.unit and (other := quantities.find_reconversion(origin.unit, unit, is_difference)):
         size, zero = quantities.conversion(origin.unit, None)
         if other[0] == size or key not in experiment.sigma:  # a sigma could be in either size
             return (samples - zero) / size * other[0] + other[1]

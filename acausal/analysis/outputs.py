@@ -10,7 +10,7 @@ import numpy as np
 from acausal.analysis.wording import format_unit
 from acausal.compiler.flat.temperatures import Temperatures
 from acausal.core.errors import ModelError, listing
-from acausal.core.names import pattern_expression
+from acausal.core.name_matching import compile_pattern
 from acausal.frontends.python.translation.paths import (
     find_path,
     find_paths,
@@ -120,7 +120,7 @@ def select_rows(
     paths, found = [f"initial({path})" if inner else path for path in paths], []
     for path in paths:
         for pattern in (path, path + "[*]"):
-            if matches := list(filter(pattern_expression(pattern).fullmatch, rows)):
+            if matches := list(filter(compile_pattern(pattern).fullmatch, rows)):
                 found += [rows[each] for each in matches]
                 break
         else:

@@ -22,14 +22,14 @@ from acausal.analysis.fitting.trial import TrialOptions
 from acausal.analysis.wording import format_table
 from acausal.cli.command_files import OutputFiles
 from acausal.core.cards import unit_text
-from acausal.core.errors import AcausalError, ModelError, collected_warnings, counted, did_you_mean
+from acausal.core.errors import AcausalError, ModelError, collect_warnings, counted, did_you_mean
 from acausal.frontends.python.translation.selection import read_rules
 from acausal.frontends.python.translation.translate import translate_system, translate_topology
 from acausal.io.pages import is_page
 from acausal.io.result_files import check_writable
 from acausal.ir.dump import dump_model
 from acausal.ir.schematic import fold_topology
-from acausal.ir.validation import validate_model
+from acausal.ir.validator import validate_model
 from acausal.plotting.scales import Units, check_unit_names
 from acausal.results.series import SeriesAccess
 from acausal.simulation.model import as_model, flat_of
@@ -136,7 +136,7 @@ def _draw(options: Namespace, system: Component | Model, variants: list[Any]) ->
 def _dump(system: Component | Model, variants: list[Any]) -> None:
     if not isinstance(system, Component):
         raise ModelError("--dump needs the system itself, and this is a compiled model.")
-    with collected_warnings():  # they come again when the model is compiled
+    with collect_warnings():  # they come again when the model is compiled
         model = translate_system(system, sum(map(read_rules, variants), ()))
     validate_model(model)
     print(*dump_model(model), sep="\n", end="\n\n")

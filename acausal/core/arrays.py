@@ -54,7 +54,7 @@ def ints(values: Any) -> Ints:
     return np.ascontiguousarray(values, dtype=np.int32)
 
 
-def narrowed(values: Indices, dtype: type[np.signedinteger[Any]]) -> Indices:
+def narrow(values: Indices, dtype: type[np.signedinteger[Any]]) -> Indices:
     """Return the indices in a smaller type, to save memory. Do no arithmetic with the result."""
     return cast(Indices, values.astype(dtype))
 

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-MOST_ROWS = 30
+MAX_ROWS = 30
 _MAX_CELL_LENGTH = 100
 _LEFT = 'style="text-align:left"'
 
@@ -18,10 +18,10 @@ class Listing:
     def __init__(
         self, header: Sequence[str], rows: Iterable[Sequence[str]], total: int | None = None
     ) -> None:
-        every = list(rows if total is None else itertools.islice(rows, MOST_ROWS))
-        shown = [list(map(shortened, row)) for row in every[:MOST_ROWS]]
+        every = list(rows if total is None else itertools.islice(rows, MAX_ROWS))
+        shown = [list(map(shorten, row)) for row in every[:MAX_ROWS]]
         kept = [k for k in range(len(header)) if any(row[k] for row in shown)]
-        self.header = [shortened(header[k]) for k in kept]
+        self.header = [shorten(header[k]) for k in kept]
         self.rows = [[row[k] for k in kept] for row in shown]
         hidden = (len(every) if total is None else total) - len(shown)
         self.rest = f"and {hidden:,} more" if hidden > 0 else ""
@@ -47,14 +47,14 @@ class Card(NamedTuple):
     listings: Sequence[Listing] = ()
 
     def html(self) -> str:
-        title, note = html.escape(shortened(self.title)), html.escape(shortened(self.note, 300))
+        title, note = html.escape(shorten(self.title)), html.escape(shorten(self.note, 300))
         tables = "".join(each.html() for each in self.listings if each.rows)
         # These classes keep a notebook from typesetting text between two $ as a formula.
         heading = ": ".join(filter(None, (title and f"<b>{title}</b>", note)))
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{tables}</div>'
 
     def text(self) -> str:
-        heading = ": ".join(filter(None, (shortened(self.title), shortened(self.note, 300))))
+        heading = ": ".join(filter(None, (shorten(self.title), shorten(self.note, 300))))
         return "\n\n".join([heading, *(each.text() for each in self.listings if each.rows)])
 
 
@@ -74,7 +74,7 @@ class Shown:
         return {"text/plain": self._card().text()}
 
 
-def shortened(text: str, most: int = _MAX_CELL_LENGTH) -> str:
+def shorten(text: str, most: int = _MAX_CELL_LENGTH) -> str:
     """Return the text as one printable line of at most `most` characters."""
     line = "".join(letter if letter.isprintable() else " " for letter in text[: most + 1])
     return line if len(line) <= most else line[: most - 1] + "…"

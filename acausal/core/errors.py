@@ -64,7 +64,7 @@ class ModelWarning(UserWarning):
     """The model runs, but perhaps not as its author meant."""
 
 
-def modeller_frame() -> tuple[FrameType, int]:
+def find_user_frame() -> tuple[FrameType, int]:
     """Return the nearest calling frame outside the engine, and how many calls away it is."""
     frame, depth = sys._getframe(1), 1
     while frame.f_back is not None:
@@ -84,11 +84,11 @@ def warn(message: str) -> None:
     if (collected := getattr(_thread, "warnings", None)) is not None:
         collected.append(message)
     else:
-        warnings.warn(message, ModelWarning, stacklevel=modeller_frame()[1])
+        warnings.warn(message, ModelWarning, stacklevel=find_user_frame()[1])
 
 
 @contextlib.contextmanager
-def collected_warnings() -> Iterator[list[str]]:
+def collect_warnings() -> Iterator[list[str]]:
     """Collect this thread's warnings instead of issuing them. `catch_warnings` affects all."""
     outer = getattr(_thread, "warnings", None), getattr(_thread, "notes", ())
     _thread.warnings, _thread.notes = [], ()
@@ -99,7 +99,7 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 @contextlib.contextmanager
-def noted_warnings(noted: list[str]) -> Iterator[list[str]]:
+def note_warnings(noted: list[str]) -> Iterator[list[str]]:
     """Copy this thread's warnings into `noted` as they are issued, even if a filter hides them."""
     outer = getattr(_thread, "notes", ())
     _thread.notes = (*outer, noted)

@@ -21,9 +21,9 @@ import numpy as np
 from acausal.core.arrays import Floats
 from acausal.core.errors import DataError, warn
 from acausal.core.files import check_folder, open_draft, write_whole
-from acausal.io import events
-from acausal.io.events import SavedEvents
+from acausal.io import saved_events as events
 from acausal.io.pages import is_page
+from acausal.io.saved_events import SavedEvents
 
 FORMAT_VERSION = 2
 PAGE_VERSION = 1

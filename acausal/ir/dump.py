@@ -9,15 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from acausal.core.errors import counted
-from acausal.ir.declarations import ParameterInfo, VariableInfo
-from acausal.ir.model import Binding, Class, Connector, Model, Source
+from acausal.ir.model_ir import Binding, Class, Connector, ModelIR, Source
+from acausal.ir.quantities import ParameterInfo, VariableInfo
 from acausal.symbolic.nodes import Node
 from acausal.symbolic.printing import render
 
 _MAX_EXPRESSION = 2_000  # letters; a graph with shared terms can be huge when it is written out
 
 
-def dump_model(model: Model) -> Iterator[str]:
+def dump_model(model: ModelIR) -> Iterator[str]:
     """Yield the lines: the tables, the classes, the instances, and what joins the instances."""
     writer, names = _Writer(model), model.names
     yield f"model {names.title}"
@@ -44,7 +44,7 @@ def dump_model(model: Model) -> Iterator[str]:
 
 
 class _Writer:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ModelIR) -> None:
         self.model, self.names = model, model.names
         self.labels: dict[Class, str] = {}
         """Classes of the same name get a number from the second one on."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from acausal.core.errors import ModelError, listing
-from acausal.core.names import pattern_expression
+from acausal.core.name_matching import compile_pattern
 
 _INDEX = re.compile(r"\[(\d+|\*)\]")
 
@@ -48,7 +48,7 @@ class Levels:
 
     def check_active(self, name: str) -> None:
         """Raise an `InactiveError` if a path or a pattern names something in an inactive level."""
-        fits = pattern_expression(mask_indices(name).replace("[*]", "[]")).fullmatch
+        fits = compile_pattern(mask_indices(name).replace("[*]", "[]")).fullmatch
         for path, choice in self.choices.items():
             if "*" not in name and not name.startswith(path):
                 continue

@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError, did_you_mean, suggest
-from acausal.core.names import find_respellings, pattern_expression
-from acausal.ir.declarations import Declarations, ParameterInfo, VariableInfo
+from acausal.core.name_matching import compile_pattern, find_respellings
 from acausal.ir.levels import Levels
+from acausal.ir.quantities import Declarations, ParameterInfo, VariableInfo
 
 ORDERS = 1 << 20
 """A slot is a variable or one of its derivatives: `variable * ORDERS + order of the derivative`."""
@@ -182,7 +182,7 @@ class Names:
 
     def match(self, pattern: str, parameters: bool = False) -> list[Member]:
         """Return the variables, or the parameters, that fit a pattern, part by part."""
-        expression = pattern_expression(pattern)
+        expression = compile_pattern(pattern)
         tail = pattern.rpartition("*")[2]
         candidates = [
             [

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from acausal.core.units.display import LOWEST_USUAL
-from acausal.ir.declarations import ParameterInfo, VariableInfo
+from acausal.ir.quantities import ParameterInfo, VariableInfo
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
 
@@ -48,7 +48,7 @@ def refer_to_own_variable(name: str) -> Node:
 
 
 def refer_to_table(index: int) -> Node:
-    """Return the leaf for an entry of `Model.tables`."""
+    """Return the leaf for an entry of `ModelIR.tables`."""
     return nodes.leaf("table", index, nodes.PARAMETERS)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from acausal.core.arrays import Mask
 from acausal.core.errors import ModelError, did_you_mean
-from acausal.core.names import pattern_expression
+from acausal.core.name_matching import compile_pattern
 from acausal.ir.topology import SIGNAL, Domain, End, Topology
 from acausal.plotting.diagram.elements import Box, Diagram, DomainStyle, Terminal, Wire
 
@@ -213,7 +213,7 @@ def _resolve_expand(
             named = [part_at[name]]
             unstacked.update(set(named) - subsystems)
         else:
-            named = [part_at[path] for path in filter(pattern_expression(name).fullmatch, paths)]
+            named = [part_at[path] for path in filter(compile_pattern(name).fullmatch, paths)]
         entries = [] if named else [part_at[path] for path in paths if _is_entry(path, name)]
         if not named and not entries:
             hint = did_you_mean(name, dict.fromkeys(p.partition("[")[0] for p in paths[1:]))

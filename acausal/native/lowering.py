@@ -173,8 +173,8 @@ def _register_builtin(function: Routine, result: Any, lower: Routine) -> None:
 
 
 def _lower_kernel_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    address, clock, z, table, out = arguments
-    values = [clock, z, builder.inttoptr(table, _BYTES), out]
+    address, knowns, z, table, out = arguments
+    values = [knowns, z, builder.inttoptr(table, _BYTES), out]
     prototype = ir.FunctionType(ir.VoidType(), [value.type for value in values])
     builder.call(builder.inttoptr(address, prototype.as_pointer()), values)
     return context.get_dummy_value()

@@ -59,7 +59,7 @@ def entry(function: Function) -> Function:
     return cast(Function, routine(call))
 
 
-def call_kernel(address: int, clock: Floats, z: Floats, table: int, out: Floats) -> None:
+def call_kernel(address: int, knowns: Floats, z: Floats, table: int, out: Floats) -> None:
     """Call the model kernel at `address`, which adds its results to `out`."""
     raise NotImplementedError("only native code can call this")
 
@@ -95,7 +95,8 @@ def _bind(name: str) -> Any:
 def _list_sources() -> list[Path]:
     """Return all files of the layers that define routines. Any may hold compiled-in constants."""
     layers = {"native", *(function.__module__.split(".")[1] for function in _routines.values())}
-    return sorted(file for layer in layers for file in (_PACKAGE / layer).rglob("*.py"))
+    files = [file for layer in layers for file in (_PACKAGE / layer).rglob("*.py")]
+    return sorted([*files, _PACKAGE / "core" / "knowns.py"])
 
 
 @functools.cache

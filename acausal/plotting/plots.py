@@ -21,8 +21,8 @@ from matplotlib.ticker import MaxNLocator
 from acausal.core.arrays import Floats
 from acausal.core.errors import DataError
 from acausal.core.files import write_whole
+from acausal.plotting.decimation import select_extremes, split_times
 from acausal.plotting.scales import SECONDS, Scale, escape_math
-from acausal.plotting.thinning import select_extremes, split_times
 
 File = str | os.PathLike[str] | None
 

@@ -20,8 +20,8 @@ from acausal.core.arrays import Floats
 from acausal.core.files import write_whole
 from acausal.core.version import VERSION
 from acausal.io.result_files import PAGE_VERSION, VERSION_KEY
+from acausal.plotting.decimation import select_extremes, split_times
 from acausal.plotting.scales import Scale, Units, UnitSource, choose_energy_scales, choose_scales
-from acausal.plotting.thinning import select_extremes, split_times
 
 MAX_PAGE_NUMBERS = 1_500_000  # in all variables together; 16 MB as text
 MIN_CURVE_NUMBERS = 2_000  # enough for the width of a screen

@@ -17,7 +17,7 @@ from acausal.analysis.fitting.validation import find_table_overruns
 from acausal.compiler.structure.diagnostics import list_cautions
 from acausal.core.arrays import Indices, indices
 from acausal.core.cards import unit_text
-from acausal.core.errors import collected_warnings, counted
+from acausal.core.errors import collect_warnings, counted
 from acausal.io.result_files import Provenance
 from acausal.ir.schematic import fold_topology
 from acausal.plotting.diagram.drawing import render_svg
@@ -200,7 +200,7 @@ def _show_energy(result: Result, page: Page, share: float) -> list[Block]:
     if len(result.t) == 0 or record.end <= record.settings.start:
         return [Message("There is no balance: the run has no stretch of time to audit.")]
     try:
-        with collected_warnings(), np.errstate(all="ignore"):  # the run has given its warnings
+        with collect_warnings(), np.errstate(all="ignore"):  # the run has given its warnings
             if (audit := _audit_within_budget(result, share)) is not None:
                 return _show_audit(audit, page)
         reason = "it would take long. result.energy() computes it, also for a shorter stretch."

@@ -18,14 +18,14 @@ from numpy.typing import NDArray
 from acausal.core.arrays import Floats, indices
 from acausal.core.cards import Card, Listing, unit_text
 from acausal.core.errors import DataError, counted, listing
-from acausal.core.names import pattern_expression
+from acausal.core.name_matching import compile_pattern
 from acausal.core.units.quantities import Origin
-from acausal.io.events import EventTable, SavedEvents
 from acausal.io.readers import timeline
 from acausal.io.readers.cells import Kind
 from acausal.io.readers.columns import Contents, Key, TextColumn, blame_file, make_options, to_list
 from acausal.io.readers.opening import open_file
 from acausal.io.result_files import Provenance
+from acausal.io.saved_events import EventTable, SavedEvents
 from acausal.results.events import EventList, Violation
 from acausal.results.series import Series, SeriesAccess, ValuesAtTime
 
@@ -143,7 +143,7 @@ class Dataset(Series):
                 entries.sort(key=places.__getitem__)
                 shape = tuple(index + 1 for index in places[entries[-1]])
                 return entries, shape if math.prod(shape) == len(entries) else (len(entries),)
-            if matches := list(filter(pattern_expression(name).fullmatch, self._series)):
+            if matches := list(filter(compile_pattern(name).fullmatch, self._series)):
                 return matches, (len(matches),)
         with blame_file(self._path):
             return [self._contents.find(name if isinstance(name, str) else int(name)).name], ()

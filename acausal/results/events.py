@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from acausal.io.events import AFTER, BEFORE, Cause, EventTable
+from acausal.io.saved_events import AFTER, BEFORE, Cause, EventTable
 
 ValueReader = Callable[[int, int], Any]
 """Takes a row of the event table and `BEFORE` or `AFTER`, and returns the values there."""

@@ -13,9 +13,9 @@ from acausal.core.cards import Shown
 from acausal.core.errors import AcausalError, DataError, ModelError, counted, listing
 from acausal.core.units.quantities import Origin, to_si
 from acausal.io import result_files as formats
-from acausal.io.events import SavedEvents
 from acausal.io.pages import check_units_suit, is_page, write_page
 from acausal.io.result_files import Provenance
+from acausal.io.saved_events import SavedEvents
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.scales import Units, UnitSource, choose_scales
 

@@ -1,8 +1,8 @@
 """The native solver of the DAE G(t, z, d) = 0. It knows only arrays and the addresses of kernels.
 
 - `z` holds the variables and their time derivatives. A *place* is an index into z.
-- The `clock` array holds the time, a few flags and the discrete states d. A *position* is an index
-  into it. The *point* is z followed by that array.
+- The `knowns` hold the time, a few flags and the discrete states d; see `core.knowns`. A *position*
+  is an index into them. The *point* is z followed by the knowns.
 - A *square system* chooses as many places as G has rows. A *column* is an index into those.
 - A *mode* is a setting of the discrete states that choose among the branches of the equations.
 - An *elapsed* time is counted from the last restart of the integrator.

@@ -65,8 +65,8 @@ class DelayBuffer(Record):
 
 
 @routine
-def read_delays(delays: DelayBuffer, clock: Floats, time: float) -> None:
-    """Write the output of each delay at `time` into `clock`."""
+def read_delays(delays: DelayBuffer, knowns: Floats, time: float) -> None:
+    """Write the output of each delay at `time` into `knowns`."""
     for k in range(delays.count):
         then, piece, first = time - delays.seconds[k], delays.cursor[k], delays.first[k]
         while piece < delays.last[k] and (piece < first or delays.starts[piece + 1] <= then):
@@ -74,12 +74,14 @@ def read_delays(delays: DelayBuffer, clock: Floats, time: float) -> None:
         while piece > first and delays.starts[piece] > then:
             piece -= 1
         delays.cursor[k] = piece
-        clock[delays.positions[k]] = interpolate_past(delays, k, piece, then)
+        knowns[delays.positions[k]] = interpolate_past(delays, k, piece, then)
 
 
 @routine
-def read_delay_sensitivities(delays: DelayBuffer, point: Floats, clock: int, time: float) -> None:
-    """Do the same for the sensitivities, after `read_delays`. Line `clock` is that of the time."""
+def read_delay_sensitivities(
+    delays: DelayBuffer, point: Floats, first_known: int, time: float
+) -> None:
+    """Do the same for the sensitivities, after `read_delays`. The time has line `first_known`."""
     width = delays.width
     for j in range(delays.count):
         piece = delays.cursor[j]
@@ -87,9 +89,9 @@ def read_delay_sensitivities(delays: DelayBuffer, point: Floats, clock: int, tim
         u = min(larger((time - delays.seconds[j] - delays.starts[piece]) / length - 1.0, -1.0), 0.0)
         derivative = evaluate_slope(delays.terms, line * TERMS, u) / length
         for k in range(width):
-            shift = point[clock * width + k] - delays.seconds_sens[j * width + k]
+            shift = point[first_known * width + k] - delays.seconds_sens[j * width + k]
             past = evaluate_polynomial(delays.sens_terms, (line * width + k) * TERMS, u)
-            point[(clock + delays.positions[j]) * width + k] = past + derivative * shift
+            point[(first_known + delays.positions[j]) * width + k] = past + derivative * shift
 
 
 @routine

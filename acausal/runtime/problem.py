@@ -6,14 +6,11 @@ from typing import Any
 import numpy as np
 
 from acausal.core.arrays import AnyIndices, Floats, Indices, Ints, floats, indices, positions
+from acausal.core.knowns import EXPONENT_LIMIT, IS_STEADY, TIME
 from acausal.native.records import Record
 from acausal.native.routines import call_kernel, entry, routine
 from acausal.runtime.delays import DelayBuffer, read_delays
 from acausal.sparse.blocks import clear, copy
-
-# Positions in the clock array; see `symbolic.nodes`. The discrete states follow in pairs: the
-# present value, then the value before the last jump.
-TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT, STILL, FIRST_DISCRETE = range(7)
 
 # The bits of `Problem.effects` say where a discrete state is read.
 IN_RESIDUAL, IN_JACOBIAN, IN_IMPULSE, IN_LOG = 1, 2, 4, 8
@@ -38,10 +35,10 @@ class Problem(Record):
     entry_rows: Ints
     entry_places: Ints
 
-    clock: Floats
-    clock_size: int
+    knowns: Floats
+    known_count: int
     is_frozen: int  # G sees a constant time while the states move, as towards a steady state
-    z: Floats  # the clock array follows it in memory, so z can index the whole point
+    z: Floats  # the knowns follows it in memory, so z can index the whole point
     z_size: int  # z[z_size] is a dummy, which stands for the derivative of an algebraic unknown
     residual: Floats
     jacobian: Floats
@@ -70,14 +67,14 @@ class Problem(Record):
     undefined_count: int  # residuals and partial derivatives that were NaN
 
     def __init__(
-        self, size: int, clock_size: int, row_count: int, entry_rows: Ints, entry_places: Ints
+        self, size: int, known_count: int, row_count: int, entry_rows: Ints, entry_places: Ints
     ) -> None:
         super().__init__()
         self.z_size, self.row_count, self.entry_count = size, row_count, len(entry_rows)
         self.entry_rows, self.entry_places = entry_rows, entry_places
-        self.point, self.clock_size = np.zeros(size + 1 + clock_size), clock_size
-        self.z, self.clock = self.point[: size + 1], self.point[size + 1 :]
-        self.clock[EXPONENT_LIMIT] = np.inf
+        self.point, self.known_count = np.zeros(size + 1 + known_count), known_count
+        self.z, self.knowns = self.point[: size + 1], self.point[size + 1 :]
+        self.knowns[EXPONENT_LIMIT] = np.inf
         self.allocate(row_count, "residual", "row_noise", "saved_residual")
         self.allocate(size, "saved_z")
         self.allocate(len(entry_rows) + 1, "jacobian")
@@ -86,9 +83,9 @@ class Problem(Record):
         self.iteration: Any = None  # its `EventIteration`, if the model has events
 
     @property
-    def is_still(self) -> bool:
+    def is_steady(self) -> bool:
         """Tell whether the sources have no time derivative, as in a steady state."""
-        return bool(self.clock[STILL])
+        return bool(self.knowns[IS_STEADY])
 
     def move_to(self, point: Floats) -> None:
         self.point[:] = point
@@ -120,24 +117,24 @@ class FormulaKernel(Record):
 @routine
 def evaluate_formulas(formulas: FormulaKernel, problem: Problem) -> None:
     clear(formulas.values, formulas.count)
-    call_kernel(formulas.kernel, problem.clock, problem.z, formulas.table, formulas.values)
+    call_kernel(formulas.kernel, problem.knowns, problem.z, formulas.table, formulas.values)
 
 
 @routine
 def set_time(problem: Problem, time: float) -> None:
     if not problem.is_frozen:
-        problem.clock[TIME] = time
+        problem.knowns[TIME] = time
         if problem.has_delays:
-            read_delays(problem.delays, problem.clock, time)
+            read_delays(problem.delays, problem.knowns, time)
 
 
 @routine
 def set_discrete(problem: Problem, position: int, value: float) -> bool:
     """Set a discrete state, and return whether that changes it."""
-    old = problem.clock[position]
+    old = problem.knowns[position]
     if old == value or (old != old and value != value):
         return False
-    problem.clock[position] = value
+    problem.knowns[position] = value
     if problem.effects[position] & IN_RESIDUAL:
         problem.is_stale = problem.has_changed = 1
     if problem.effects[position] & IN_JACOBIAN:
@@ -154,7 +151,7 @@ def compute_tolerance(problem: Problem, place: int) -> float:
 @routine
 def evaluate_residual(problem: Problem) -> None:
     clear(problem.residual, problem.row_count)
-    call_kernel(problem.residual_kernel, problem.clock, problem.z, problem.table, problem.residual)
+    call_kernel(problem.residual_kernel, problem.knowns, problem.z, problem.table, problem.residual)
     problem.residual_count += 1
 
 
@@ -164,7 +161,7 @@ def evaluate_jacobian(problem: Problem) -> None:
         return
     jacobian, undefined = problem.jacobian, 0
     clear(jacobian, problem.entry_count)
-    call_kernel(problem.jacobian_kernel, problem.clock, problem.z, problem.table, jacobian)
+    call_kernel(problem.jacobian_kernel, problem.knowns, problem.z, problem.table, jacobian)
     for k in range(problem.entry_count):  # Newton's method can do without an undefined entry
         undefined += not abs(jacobian[k]) < 1e300
         jacobian[k] = jacobian[k] if abs(jacobian[k]) < 1e300 else 0.0

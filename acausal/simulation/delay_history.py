@@ -11,9 +11,10 @@ from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_discrete_states
 from acausal.core.arrays import Floats, Indices, Ints, ints
 from acausal.core.errors import ModelError, warn
+from acausal.core.knowns import TIME
 from acausal.runtime.delays import DelayBuffer
 from acausal.runtime.polynomials import TERMS
-from acausal.runtime.problem import TIME, Problem
+from acausal.runtime.problem import Problem
 from acausal.simulation.program import Program
 from acausal.tables.parameter_array import ParameterArray
 
@@ -141,17 +142,17 @@ def attach_delays(
     size = delays.size = delays.capacity = len(past.history.starts) if past else 1
     terms, jumps = np.zeros((size, count, TERMS)), np.zeros((size, count), dtype=np.int32)
     terms[:, :, 0], pieces = values, np.full(count, size - 1, dtype=np.int32)
-    delays.starts, delays.lengths = problem.clock[[TIME]], np.ones(1)
+    delays.starts, delays.lengths = problem.knowns[[TIME]], np.ones(1)
     if past:
         history = past.history
-        own, columns, first, outputs = continue_delays(flat, p, past, problem.clock[TIME])
+        own, columns, first, outputs = continue_delays(flat, p, past, problem.knowns[TIME])
         terms[:, own], jumps[:, own] = history.terms[:, columns], history.jumps[:, columns]
         delays.starts, delays.lengths = history.starts.copy(), history.lengths.copy()
         delays.known_from, pieces[own], values[own] = history.known_from, first, outputs
     delays.terms, delays.jumps = terms.ravel(), jumps.ravel()
     delays.first, delays.last, delays.cursor = pieces, pieces.copy(), pieces.copy()
     delays.allocate(0, "sens_terms", "shifts")
-    problem.clock[table.position] = values
-    problem.clock[table.is_direct] = problem.clock[table.is_direct + 1] = delays.seconds == 0
+    problem.knowns[table.position] = values
+    problem.knowns[table.is_direct] = problem.knowns[table.is_direct + 1] = delays.seconds == 0
     problem.move_to(problem.point)
     problem.delays, problem.has_delays = delays, 1

@@ -9,7 +9,7 @@ from typing import Any
 from acausal.compiler.flat.flat_model import FlatModel, Rewiring
 from acausal.compiler.lowering.inputs import remove_sources
 from acausal.compiler.lowering.lower import lower_model
-from acausal.core.errors import noted_warnings
+from acausal.core.errors import note_warnings
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.language.expressions import Expression
 from acausal.frontends.python.translation.selection import Rule
@@ -21,7 +21,7 @@ _MAX_SOURCE = 500  # letters
 
 def flatten(system: Component, rules: Sequence[Rule] = ()) -> FlatModel:
     """Return the flat model of a system. The rules choose the levels of its `Variants`."""
-    with noted_warnings([]) as noted:
+    with note_warnings([]) as noted:
         model = translate_system(system, rules)
     return replace(lower_model(model), warnings=tuple(noted))
 

@@ -20,7 +20,7 @@ from acausal.compiler.flat.hashing import hash_model
 from acausal.compiler.structure.diagnostics import describe_islands
 from acausal.compiler.structure.mechanisms import describe_redundancy
 from acausal.core.cards import Card, Listing, Shown
-from acausal.core.errors import ModelError, collected_warnings, counted, listing
+from acausal.core.errors import ModelError, collect_warnings, counted, listing
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import find_part_paths
 from acausal.frontends.python.translation.selection import Rule, read_rules
@@ -103,7 +103,7 @@ class Model(Shown):
     def _as_system(self) -> Component:
         """Return the system from which this model was compiled. `ac.replace` calls this hook."""
         if self._source is not None:
-            with collected_warnings():
+            with collect_warnings():
                 now = Model(flatten(self._source, ()))
             if now.hash == self.hash:
                 return self._source
@@ -295,8 +295,8 @@ def _describe_parts(program: Program) -> str:
 
 def _describe_events(events: Events) -> str:
     counts = {
-        "located condition": len(events.switches.position),
-        "scheduled condition": len(events.timers.position),
+        "located condition": len(events.state_events.position),
+        "scheduled condition": len(events.time_events.position),
         "scheduled table": len(events.schedules.position),
         "when": len(np.unique(events.actions.trigger)),
         "discrete variable": len(events.discretes.position),

@@ -16,9 +16,9 @@ from acausal.core.units.quantities import check_amplitude, to_si
 from acausal.frontends.python.language.declarations import accept_signal
 from acausal.frontends.python.language.expressions import reread_value
 from acausal.frontends.python.translation import paths
-from acausal.ir.declarations import ParameterInfo, find_range_fault, find_table_fault
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Member, Names
+from acausal.ir.quantities import ParameterInfo, find_range_fault, find_table_fault
 from acausal.ir.references import OUTSIDE
 from acausal.simulation.flattening import rewire_inputs
 from acausal.tables.parameter_array import ParameterArray

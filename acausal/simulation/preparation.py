@@ -12,9 +12,9 @@ from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.core.arrays import Floats, Indices, indices, joined
 from acausal.core.errors import ModelError, listing
+from acausal.core.knowns import IS_STEADY
 from acausal.ir.names import ORDERS, Names
 from acausal.results.events import Violation
-from acausal.runtime.problem import STILL
 from acausal.simulation.delay_history import Past, describe_delays, match_delays
 from acausal.simulation.diagnostics.validity import check_parameters
 from acausal.simulation.model import Model, flat_of, programs_of
@@ -201,8 +201,8 @@ def _find_past(
     if record.settings.frozen_at is not None:  # in a steady state, the past is the present
         return None
     history = record.find_history(float(parameters[delays.seconds[is_matched]].max()))
-    clock = record.find_last_point()[len(record.program.system.unknowns) + 1 :]
-    outputs = clock[old.events.delays.position]
+    knowns = record.find_last_point()[len(record.program.system.unknowns) + 1 :]
+    outputs = knowns[old.events.delays.position]
     return Past(old, history.cut(record.last_time, settings.start), outputs)
 
 
@@ -220,7 +220,7 @@ def _check_related(old: Names, new: Names, slots: Indices) -> None:
 
 def read_modes(flat: FlatModel, earlier: Program, point: Floats) -> list[float]:
     """Return the modes at a point of an earlier run, if this model begins with its state events."""
-    old, new = earlier.flat.events.switches, flat.events.switches
+    old, new = earlier.flat.events.state_events, flat.events.state_events
     if not all(np.array_equal(a, b[: len(a)]) for a, b in zip(old, new, strict=True)):
         return []
     return list(point[len(earlier.system.unknowns) + 1 + old.position])
@@ -244,5 +244,5 @@ def read_values(
     program: Program, p: ParameterArray, point: Floats, time: float, slots: Any
 ) -> Floats:
     """Return the values of these slots of the flat model at a point."""
-    is_still = bool(point[len(program.system.unknowns) + 1 + STILL :][:1].any())
-    return read_point(program.new_reader(slots, p), p, time, point, is_still)
+    is_steady = bool(point[len(program.system.unknowns) + 1 + IS_STEADY :][:1].any())
+    return read_point(program.new_reader(slots, p), p, time, point, is_steady)

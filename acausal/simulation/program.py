@@ -1,7 +1,7 @@
 """A nodal system with its kernels, ready to run for any parameters that keep its structure.
 
 Throughout this package, a *slot* is a variable or one of its time derivatives, a *place* is an
-index into z or into the whole point (z, then the clock), and `p` holds the parameters followed by
+index into z or into the whole point (z, then the knowns), and `p` holds the parameters followed by
 the coefficients that are computed from them.
 """
 
@@ -25,10 +25,11 @@ from acausal.compiler.structure.table_terms import find_argument_entries, find_w
 from acausal.compiler.structure.terms import find_jump_partials, find_unlocated_switches, is_impulse
 from acausal.core.arrays import Floats, Indices, Ints, Mask, distinct, ints, joined, mask_of
 from acausal.core.errors import listing
+from acausal.core.knowns import TIME
 from acausal.ir.names import ORDERS
 from acausal.native.records import address_of
 from acausal.runtime.nonlinear.square_system import SquareSystem, SystemLayout, lay_out
-from acausal.runtime.problem import TIME, Problem, evaluate
+from acausal.runtime.problem import Problem, evaluate
 from acausal.sparse.ordering import Ordering
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import walk
@@ -60,10 +61,10 @@ class Located(NamedTuple):
 
 
 def read_point(
-    reader: SlotReader, p: ParameterArray, t: float, point: Floats, is_still: bool = False
+    reader: SlotReader, p: ParameterArray, t: float, point: Floats, is_steady: bool = False
 ) -> Floats:
     z = point[reader.places, None]
-    return reader.compute_values(p, np.array([t]), z, is_still=is_still)[:, 0]
+    return reader.compute_values(p, np.array([t]), z, is_steady=is_steady)[:, 0]
 
 
 class Program:
@@ -218,12 +219,12 @@ class Program:
     def problem(self, p: ParameterArray, time: float) -> Problem:
         """Return a new native record of the equations for one run, with z still zero."""
         kernels, system = self.kernels, self.system
-        sizes = len(system.unknowns), self.flat.events.clock_size, system.row_count
+        sizes = len(system.unknowns), self.flat.events.known_count, system.row_count
         problem = Problem(*sizes, *self._native_entries)
         problem.residual_kernel, problem.table, problem.owner = self.bind_kernel(kernels, p)
         problem.jacobian_kernel, problem.is_linear = kernels.jacobian, self._is_linear
         problem.has_kinks = not self._is_linear and (self.has_kinks or self.has_free_switches)
-        problem.clock[TIME] = time
+        problem.knowns[TIME] = time
         return problem
 
     def new_generic_problem(self) -> Problem:

@@ -12,11 +12,11 @@ import numpy as np
 
 from acausal.compiler.flat.temperatures import Temperatures
 from acausal.core.arrays import Floats, indices
-from acausal.core.cards import MOST_ROWS, Card, Listing, unit_text
+from acausal.core.cards import MAX_ROWS, Card, Listing, unit_text
 from acausal.core.errors import ModelError, counted, listing
-from acausal.core.names import pattern_expression
+from acausal.core.name_matching import compile_pattern
 from acausal.frontends.python.translation.paths import find_paths, is_pattern
-from acausal.io.events import SavedEvents
+from acausal.io.saved_events import SavedEvents
 from acausal.results.events import EventList, Violation
 from acausal.results.series import Series, SeriesAccess, ValuesAtTime
 from acausal.simulation.energy_audit.audit import EnergyAudit
@@ -198,7 +198,7 @@ class Result(Series):
         if outputs is None:
             paths = expand_path(program, path)
         elif is_pattern(program.flat.names, path):
-            matches = (pattern_expression(each).fullmatch for each in (path, path + "[*]"))
+            matches = (compile_pattern(each).fullmatch for each in (path, path + "[*]"))
             paths = next(filter(None, (list(filter(match, outputs)) for match in matches)), [])
         else:
             paths = [path] if path in self._kept_paths or not locate_path(program, path)[0] else []
@@ -269,7 +269,7 @@ class Result(Series):
         return found[2], found[3]
 
     def _card(self) -> Card:
-        record, stats, paths = self._recording, self.stats, self._default_paths()[:MOST_ROWS]
+        record, stats, paths = self._recording, self.stats, self._default_paths()[:MAX_ROWS]
         span = f" from {self._t[0]:g} to {self._t[-1]:g} s" if len(self._t) else ""
         facts = [counted(len(self._t), "time") + span, counted(stats.steps, "step")]
         if stats.events:
@@ -316,7 +316,7 @@ class Snapshot(ValuesAtTime):
         if type(self).__repr__ is not Snapshot.__repr__:  # a subclass has its own report
             return None
         record, series = recording_of(self), SeriesAccess(self._series)
-        paths = series.default_paths()[:MOST_ROWS]
+        paths = series.default_paths()[:MAX_ROWS]
         rows = [(path, f"{self[path]:.7g}", unit_text(series.unit(path))) for path in paths]
         values = Listing(("name", "value", "unit"), rows, _count_series(record))
         return Card(series.title, f"at t = {self.t:g} s", [values]).html()
@@ -364,8 +364,8 @@ def _evaluate(record: Recording, paths: Sequence[str], t: Floats, points: Floats
         raise ModelError(f"{reason} Name fewer series, or read them in parts.")
     located = _locate_series(record, paths)
     z = points[:, record.kept.searchsorted(located.reader.places)].T
-    is_still = record.settings.frozen_at is not None
-    variables = located.reader.compute_values(record.p, t, z, is_still=is_still)
+    is_steady = record.settings.frozen_at is not None
+    variables = located.reader.compute_values(record.p, t, z, is_steady=is_steady)
     if len(variables) == len(paths):
         return variables
     return located.merge(variables, record.p[located.parameters, None])

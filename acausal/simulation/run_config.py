@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acausal.core.errors import AcausalError, DataError, collected_warnings, did_you_mean
+from acausal.core.errors import AcausalError, DataError, collect_warnings, did_you_mean
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.selection import read_rules
 from acausal.simulation.flattening import flatten
@@ -115,7 +115,7 @@ class Config:
         except AcausalError as error:
             for key, attempt in self._list_attempts(subject, error) if self.file else ():
                 try:
-                    with collected_warnings():
+                    with collect_warnings():
                         attempt()
                 except AcausalError as alone:
                     if str(alone) == str(error):

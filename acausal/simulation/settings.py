@@ -40,7 +40,7 @@ class Settings:
     solver: str = "bdf"
     linear_solver: str = "auto"
     fixed_step: float | None = None
-    most_steps: float = math.inf
+    max_steps: float = math.inf
     initial: Mapping[int, float] = field(default_factory=dict)
     """The hard initial conditions."""
     guess: Mapping[int, float] = field(default_factory=dict)

@@ -10,7 +10,7 @@ import numpy as np
 
 from acausal.core import errors
 from acausal.core.arrays import indices
-from acausal.core.errors import Interrupted, SimulationError, noted_warnings, warn
+from acausal.core.errors import Interrupted, SimulationError, note_warnings, warn
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import Name
 from acausal.ir.names import ORDERS
@@ -84,7 +84,7 @@ def simulate(
     settings = Settings(first, last, grid, progress=progress)
     settings = options.with_method(settings, solver, rtol, atol, max_step)
     settings = options.with_linear_solver(settings, linear_solver)
-    with noted_warnings([]) as noted:
+    with note_warnings([]) as noted:
         run = prepare(as_model(model, variants), settings, parameters, inputs, initial, guess)
         given = run.settings, outputs, run.violations, noted, times is None
         return run.with_program(lambda program, p: Simulation(program, p, *given).result())
@@ -121,7 +121,7 @@ class Simulation:
 
     def result(self) -> Result:
         """Make the run, and return its result."""
-        with noted_warnings(self.warnings):
+        with note_warnings(self.warnings):
             integration = self._run()
             integration.warn()
             if self.settings.linear_solver not in ("auto", integration.linear_solver):
@@ -145,7 +145,7 @@ class Simulation:
             error.result, error.time = self._make_empty_result(str(error)), self.settings.start
             raise
         try:
-            integration.complete(self.settings.most_steps)
+            integration.complete(self.settings.max_steps)
         except SimulationError as error:
             error.result = self._collect_result(integration, str(error))
             error.time = integration.now
@@ -181,7 +181,7 @@ class Simulation:
             record.last = point
         record.log, record.history = integration.read_events(), integration.read_history()
         record.is_complete, record.failure = failure is None, failure
-        with errors.collected_warnings() as not_given:  # only a complete run has warned yet
+        with errors.collect_warnings() as not_given:  # only a complete run has warned yet
             integration.warn()
         record.warnings = self.warnings + not_given
         if isinstance(integration, ResolvingIntegration) and integration.run.monitor.has_begun:

@@ -161,7 +161,7 @@ class Stepper:
         run, problem = self._run, self._integration.problem
         outside = flat_of(self._model).events.outside
         run.request_positions, run.request_count = ints(list(outside.values())), len(outside)
-        run.requests, run.output.is_solved = problem.clock[run.request_positions], 1
+        run.requests, run.output.is_solved = problem.knowns[run.request_positions], 1
         self._requests: Any = run.requests.data  # a memoryview gives plain numbers, and quickly
         self._inputs: dict[Any, tuple[int, Member]] = {}  # by name: its request, and the input
         self._probes: dict[Any, Callable[[], float]] = {}
@@ -233,7 +233,7 @@ class Stepper:
         settings = old.settings.replace(start=self._t, initial={}, guess={}, carried=carried)
         self._earlier_counts = self._count_work()
         if history := old.read_history():
-            outputs = problem.clock[old.program.flat.events.delays.position]
+            outputs = problem.knowns[old.program.flat.events.delays.position]
             settings = settings.replace(past=Past(old.program.flat, history, outputs))
         self._begin(values, settings.replace(modes=modes, goes_on=True, outside=first))
 
@@ -288,7 +288,10 @@ def _new_probe(integration: Integration, path: str) -> Callable[[], float]:
     reader = located.reader
     point: Any = problem.point.data
     scale, offset = float(p[reader.aliases.scale[0]]), float(p[reader.aliases.offset[0]])
-    if len(reader.places) == 1 and [step.template.op for step in reader.steps] in ([], ["held"]):
+    if len(reader.places) == 1 and [step.template.op for step in reader.steps] in (
+        [],
+        ["discrete"],
+    ):
         place = int(reader.places[0])
         return lambda: scale * point[place] + offset
     stored = list(zip(reader.stored.tolist(), reader.places.tolist(), strict=False))
@@ -301,7 +304,7 @@ def _new_probe(integration: Integration, path: str) -> Callable[[], float]:
     def read(table: list[float], slots: list[int], values: list[Any], leaf: Node) -> Any:
         if leaf.op in ("variable", "parameter"):
             return table[slots[leaf.value]] if leaf.op == "variable" else values[leaf.value]
-        return problem.clock if leaf.op == "holdings" else problem.clock[leaf.value]
+        return problem.knowns if leaf.op == "knowns" else problem.knowns[leaf.value]
 
     def probe() -> float:
         table = [0.0] * reader.size

@@ -79,7 +79,7 @@ def differentiate_in_time(template: Node, columns: int) -> Node:
         elif node.op == "call" and not node.is_fixed and node.args[0].value.callee.partials is None:
             raise NotDifferentiable(node.args[0].value.callee.name)
         elif node is TIME:
-            derivatives[node] = ONE - nodes.STILL
+            derivatives[node] = ONE - nodes.IS_STEADY
         else:
             derivatives[node] = _apply_chain_rule(node, [derivatives[arg] for arg in node.args])
     return derivatives[template]
@@ -121,15 +121,15 @@ def _differentiate_call(call: Node, index: int) -> Node:
 @nodes.cache_by_template(20_000)
 def find_linear_coefficient(template: Node, by: Node) -> Node | None:
     """Return the constant `c` if the template is `c * by` plus a rest without `by`, else None."""
-    partial = find_held_coefficient(template, by)
+    partial = find_discrete_coefficient(template, by)
     return partial if partial is not None and partial.is_fixed else None
 
 
 @nodes.cache_by_template(20_000)
-def find_held_coefficient(template: Node, by: Node) -> Node | None:
+def find_discrete_coefficient(template: Node, by: Node) -> Node | None:
     """Return the coefficient as `find_linear_coefficient` does, but let events change it."""
     partial = differentiate(template, by)
-    if not partial.is_held and (partial.reads & nodes.VARIABLES or TIME in walk(partial)):
+    if not partial.is_discrete and (partial.reads & nodes.VARIABLES or TIME in walk(partial)):
         return None
     for node in walk(template):  # a step in `by` has a derivative of zero, but is not linear
         if node.op == "where" and by in walk(node.args[0]):

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.symbolic.external import Function
+from acausal.symbolic.callees import Function
 from acausal.symbolic.nodes import Node, list_nodes
 
 _WRAPPED = "py_func", "pyfunc", "__wrapped__"  # by numba, np.vectorize and functools

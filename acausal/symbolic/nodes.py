@@ -14,10 +14,11 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from acausal.core import knowns
 from acausal.symbolic.operations import NUMPY_FORMS
 
 # The bits of `Node.reads`, which say what an expression depends on.
-VARIABLES, PARAMETERS, CLOCK, DISCRETE, TABLES = 1, 2, 4, 8, 16
+VARIABLES, PARAMETERS, TIME_OR_FLAG, DISCRETE, TABLES = 1, 2, 4, 8, 16
 Work = TypeVar("Work", bound=Callable[..., Any])
 _LITERALS = ("constant", "function", "reading")
 
@@ -41,12 +42,12 @@ class Node:
     @property
     def is_fixed(self) -> bool:
         """True if the value is constant throughout a run."""
-        return not self.reads & (VARIABLES | CLOCK | DISCRETE)
+        return not self.reads & (VARIABLES | TIME_OR_FLAG | DISCRETE)
 
     @property
-    def is_held(self) -> bool:
+    def is_discrete(self) -> bool:
         """True if the value is constant between events."""
-        return not self.reads & (VARIABLES | CLOCK)
+        return not self.reads & (VARIABLES | TIME_OR_FLAG)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild_nodes, (list_nodes(self),)
@@ -115,31 +116,31 @@ def reading(what: object) -> Node:
     return leaf("reading", what, PARAMETERS | TABLES)
 
 
+def _read_known(position: int) -> Node:
+    return leaf("known", position, TIME_OR_FLAG)
+
+
 ZERO, ONE, TWO, MINUS_ONE = constant(0), constant(1), constant(2), constant(-1)
 
-# The clock array begins with six numbers. IMPULSE, DOUBLET and KICK are zero except while a run
-# computes the effect of a jump: on equations that were differentiated once, on those that were
-# differentiated more often, and on `der` of a discrete variable. EXPONENT_LIMIT is infinite except
-# during a difficult start. STILL is 1 in a steady state, where sources have no time derivative.
-TIME, IMPULSE, DOUBLET, KICK, EXPONENT_LIMIT, STILL = (leaf("clock", k, CLOCK) for k in range(6))
-
-# The rest of the clock array holds the discrete states.
-_HOLDINGS = leaf("holdings", None, DISCRETE)
+TIME, IMPULSE, DOUBLET = (_read_known(k) for k in (knowns.TIME, knowns.IMPULSE, knowns.DOUBLET))
+DISCRETE_IMPULSE, IS_STEADY = _read_known(knowns.DISCRETE_IMPULSE), _read_known(knowns.IS_STEADY)
+EXPONENT_LIMIT = _read_known(knowns.EXPONENT_LIMIT)
+_KNOWNS = leaf("knowns", None, DISCRETE)
 
 
-def held(position: Node) -> Node:
+def read_discrete(position: Node) -> Node:
     """Return the discrete state at a position. That is a parameter, so templates are shared."""
-    return apply("held", _HOLDINGS, position)
+    return apply("discrete", _KNOWNS, position)
 
 
-def earlier(value: Node) -> Node:
-    """Return the value that the discrete state `held(position)` had before its latest jump."""
-    return held(value.args[1] + ONE)
+def read_before_jump(state: Node) -> Node:
+    """Return the value that a discrete state had before its latest jump."""
+    return read_discrete(state.args[1] + constant(knowns.BEFORE_JUMP))
 
 
-def delayed(position: Node) -> Node:
-    """Return the delayed signal that the solver writes to this position of the clock array."""
-    return apply("delayed", _HOLDINGS, position, TIME)
+def read_delayed(position: Node) -> Node:
+    """Return the delayed signal that the runtime writes to this position."""
+    return apply("delayed", _KNOWNS, position, TIME)
 
 
 def apply(op: str, *args: Node) -> Node:

@@ -48,8 +48,8 @@ def _as_number(condition: np.ufunc) -> Callable[..., Any]:
     return lambda *args: 1.0 * condition(*args)
 
 
-def _held(clock: Any, positions: Any, *_: Any) -> Any:
-    return clock[np.ravel(positions).astype(np.int64)]
+def _held(knowns: Any, positions: Any, *_: Any) -> Any:
+    return knowns[np.ravel(positions).astype(np.int64)]
 
 
 NUMPY_FORMS: dict[str, Callable[..., Any]] = {
@@ -58,7 +58,7 @@ NUMPY_FORMS: dict[str, Callable[..., Any]] = {
     "call": lambda function, *args: function.callee.call_elementwise(*args),
     "lookup": lambda reading, *args: reading.evaluate(*args),
     "trait": lambda trait, table: trait.evaluate(table),
-    "held": _held,
+    "discrete": _held,
     "delayed": _held,
     "where": lambda condition, a, b: np.where(condition != 0, a, b),
 }

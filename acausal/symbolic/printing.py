@@ -47,7 +47,7 @@ def render(root: Node, name_of: Callable[[Node], str], max_length: int = 160) ->
             name, axis, number = node.args[0].value
             call = f"({number}, {axis})" if name == "breakpoint" else ""
             text, strength = f"{done[node.args[1]][0]}.{name}{call}", _ATOM
-        elif node.op in ("holdings", "held", "delayed", "reading"):
+        elif node.op in ("knowns", "discrete", "delayed", "reading"):
             text, strength = "delay(...)" if node.op == "delayed" else "...", _ATOM
         elif node.op == "lookup":
             orders = node.args[0].value.orders
@@ -64,6 +64,6 @@ def render(root: Node, name_of: Callable[[Node], str], max_length: int = 160) ->
         elif node.op in _LITERALS:
             text, strength = _LITERALS[node.op](node.value), _ATOM
         else:
-            text, strength = "time" if node.op == "clock" else name_of(node), _ATOM
+            text, strength = "time" if node.op == "known" else name_of(node), _ATOM
         done[node] = (text if len(text) <= max_length else text[: max_length - 3] + "...", strength)
     return done[root][0]

@@ -125,7 +125,7 @@ class Reading(NamedTuple):
 
     orders: tuple[int, ...]
     """The order of the derivative along each axis."""
-    held_axes: tuple[int, ...] = ()
+    frozen_axes: tuple[int, ...] = ()
 
     def by(self, axis: int) -> Reading:
         return self._replace(orders=tuple(n + (k == axis) for k, n in enumerate(self.orders)))
@@ -141,7 +141,7 @@ class Reading(NamedTuple):
             flat = [floats(array).ravel() for array in shaped]
             for table, members in spread.group_by_table():
                 own = [array[members] for array in flat]
-                held = dict(zip(self.held_axes, own[count:], strict=True))
+                held = dict(zip(self.frozen_axes, own[count:], strict=True))
                 pieces = [held.get(axis) for axis in range(count)]
                 fits = len(table.axes) == count  # otherwise a later check reports it
                 values[members] = (

@@ -19,8 +19,8 @@ from acausal.core.units.quantities import (
     array_to_si,
     check_origin,
     conversion,
+    find_reconversion,
     is_quantity,
-    reconversion,
     to_si,
     unit_of,
 )
@@ -369,7 +369,7 @@ def reconvert_table(table: Table, unit: str, is_difference: bool) -> Table:
     """
     facts = table._piecewise.facts
     *axes, origin = facts.origins
-    if not (origin.unit and (other := reconversion(origin.unit, unit, is_difference))):
+    if not (origin.unit and (other := find_reconversion(origin.unit, unit, is_difference))):
         return table
     size, zero = conversion(origin.unit, None)
     made = replace_values(table, (table._values - zero) / size * other[0] + other[1])

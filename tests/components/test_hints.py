@@ -11,7 +11,7 @@ from helpers import assert_names, message_of, system
 
 import acausal as ac
 from acausal import components
-from acausal.core.names import find_respellings
+from acausal.core.name_matching import find_respellings
 
 FOREIGN = {
     el.Diode: "RS Rs rs IKF ISR NR FC KF VJ BV TRS1",

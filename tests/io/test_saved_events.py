@@ -8,7 +8,7 @@ from helpers import rc
 from numpy.testing import assert_array_equal
 
 import acausal as ac
-from acausal.io import events
+from acausal.io import saved_events as events
 from acausal.simulation.stepping import event_recording as event_log
 from acausal.simulation.stepping import recording as event_values
 

@@ -17,10 +17,10 @@ from acausal.cli import main
 from acausal.compiler.lowering.lower import lower_model
 from acausal.core.arrays import indices
 from acausal.frontends.python.translation.translate import translate_system
-from acausal.ir import model as ir
-from acausal.ir.declarations import Declarations, ParameterInfo, VariableInfo
+from acausal.ir import model_ir as ir
 from acausal.ir.dump import dump_model
 from acausal.ir.names import ORDERS, Names
+from acausal.ir.quantities import Declarations, ParameterInfo, VariableInfo
 from acausal.ir.references import (
     Reference,
     refer_to,
@@ -29,7 +29,7 @@ from acausal.ir.references import (
     refer_to_table,
 )
 from acausal.ir.topology import Outline, Topology
-from acausal.ir.validation import validate_model
+from acausal.ir.validator import validate_model
 from acausal.symbolic import nodes
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -59,12 +59,12 @@ def tanks(rates):
         own,
         np.arange(1, count + 1),
         starts={"level": 1.0},
-        equations=[ir.Equation(nodes.derivative_of(LEVEL), -RATE * LEVEL, LINE)],
+        equations=[ir.Equality(nodes.derivative_of(LEVEL), -RATE * LEVEL, LINE)],
         when_clauses=[
             ir.WhenClause(nodes.apply("lt", LEVEL, nodes.constant(0.5)), refill, (), LINE)
         ],
     )
-    return ir.Model(names, topology, [ir.Class(root, indices([0])), tank], np.array(rates, float))
+    return ir.ModelIR(names, topology, [ir.Class(root, indices([0])), tank], np.array(rates, float))
 
 
 def test_a_model_that_is_written_in_the_ir_runs():
@@ -124,7 +124,7 @@ def change_tank(**fields):
 
 
 def add_equation(left, right=nodes.ZERO, is_discrete=False):
-    return change_tank(equations=[ir.Equation(left, right, LINE, is_discrete)])
+    return change_tank(equations=[ir.Equality(left, right, LINE, is_discrete)])
 
 
 PIN = ir.ConnectorType("Pin", ("v", "i"), ("v",), ("i",))

@@ -19,8 +19,8 @@ from pytest import approx
 
 import acausal as ac
 from acausal.cli import main
-from acausal.core.errors import collected_warnings, noted_warnings, warn
-from acausal.plotting import thinning
+from acausal.core.errors import collect_warnings, note_warnings, warn
+from acausal.plotting import decimation as thinning
 from acausal.report.run_sections import sort_by_priority
 from acausal.simulation.energy_audit.ledger import Ledger
 
@@ -110,10 +110,10 @@ def test_a_failed_save_keeps_the_old_file(charging, tmp_path, monkeypatch):
 
 
 def test_notes_are_of_the_warnings_that_pass():
-    with collected_warnings() as taken, noted_warnings([]) as outer:
-        with collected_warnings(), noted_warnings([]) as trial:
+    with collect_warnings() as taken, note_warnings([]) as outer:
+        with collect_warnings(), note_warnings([]) as trial:
             warn("of a trial")
-        with noted_warnings([]) as inner:
+        with note_warnings([]) as inner:
             warn("inner")
         warn("outer")
     assert (trial, inner) == (["of a trial"], ["inner"])

@@ -93,7 +93,7 @@ def test_jacobian_matches_differences(build):
     analytic[problem.entry_rows, problem.entry_places] = problem.jacobian[:-1]
     in_numpy = np.zeros(problem.row_count)
     for batch in program.system.batches:
-        np.add.at(in_numpy, batch.rows, batch.evaluate(batch.template, p, z, problem.clock))
+        np.add.at(in_numpy, batch.rows, batch.evaluate(batch.template, p, z, problem.knowns))
     np.testing.assert_allclose(problem.residual, in_numpy, rtol=1e-12)
     for slot in range(1, problem.z_size):
         sides, middle = [], z[slot]

@@ -29,7 +29,7 @@ from acausal.analysis.runs.traces import (
 )
 from acausal.analysis.wording import format_table
 from acausal.core.arrays import Floats, measure_ranges
-from acausal.core.errors import AcausalError, ModelError, SimulationError, collected_warnings, warn
+from acausal.core.errors import AcausalError, ModelError, SimulationError, collect_warnings, warn
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import find_path
 from acausal.plotting.scales import choose_scales
@@ -87,7 +87,7 @@ def compare(
 
     @contextlib.contextmanager
     def note_warnings(levels: dict[str, str]) -> Iterator[None]:
-        with collected_warnings() as caught:
+        with collect_warnings() as caught:
             yield
         # A value for one level has no effect on the others, which is no reason to warn.
         label = _format_levels(levels)

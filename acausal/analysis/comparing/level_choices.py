@@ -9,7 +9,7 @@ from typing import Any
 
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.core.errors import ModelError, listing
-from acausal.core.names import pattern_expression
+from acausal.core.name_matching import compile_pattern
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.hierarchy import Hierarchy
 from acausal.frontends.python.translation.selection import (
@@ -150,7 +150,7 @@ def _make_variants(found: _Found, keys: dict[str, str]) -> dict[str, str]:
     variants: dict[str, str] = {}
     for (key, level), paths in groups.items():
         is_shared = len(paths) > 1 and key not in variants
-        matches = filter(pattern_expression(key).fullmatch, found) if is_shared else ()
+        matches = filter(compile_pattern(key).fullmatch, found) if is_shared else ()
         exposed = [found[p] for p in matches if keys.get(p) != p and level in found[p].levels]
         is_shared = is_shared and all(each.active == level for each in exposed)
         variants |= dict.fromkeys([key] if is_shared else paths, level)

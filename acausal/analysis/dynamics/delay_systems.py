@@ -20,6 +20,7 @@ from acausal.analysis.dynamics.poles import Complexes, Stability, compute_poles
 from acausal.analysis.dynamics.transfer_functions import compute_gains
 from acausal.analysis.dynamics.zeros import SystemMatrices
 from acausal.core.arrays import Floats, Indices, floats
+from acausal.core.knowns import BEFORE_JUMP
 from acausal.simulation.sensitivity.linearised import Linearised
 from acausal.simulation.sensitivity.point_sensitivity import (
     PointSensitivity,
@@ -54,9 +55,11 @@ def cut_delays(at: Linearised, chosen: Indices) -> CutDelays:
     if len(chosen):
         point = PointSensitivity(at.program, problem, at.p, SparseRows.none(1))
         values = read_slots(point, cut.slots)[0]
-        is_direct = problem.clock[delays.is_direct[chosen]] != 0  # the others have a past
-        problem.clock[cut.positions[is_direct]] = values[is_direct]
-        problem.clock[delays.is_direct[chosen]] = problem.clock[delays.is_direct[chosen] + 1] = 0
+        is_direct = problem.knowns[delays.is_direct[chosen]] != 0  # the others have a past
+        problem.knowns[cut.positions[is_direct]] = values[is_direct]
+        problem.knowns[delays.is_direct[chosen]] = problem.knowns[
+            delays.is_direct[chosen] + BEFORE_JUMP
+        ] = 0
         problem.move_to(problem.point)
     return cut
 

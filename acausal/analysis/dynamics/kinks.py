@@ -17,7 +17,7 @@ from acausal.simulation.program import Program
 from acausal.symbolic.nodes import walk
 
 _BESIDE, _FURTHER = 1e-11, 1e-8  # of each unknown's size
-_KINKED = "abs", "min", "max", "lookup", "where", "held"
+_KINKED = "abs", "min", "max", "lookup", "where", "discrete"
 _JUMP = 1e-3  # of an entry of the Jacobian
 
 
@@ -41,7 +41,7 @@ def visit_sides_of_kink(program: Program, problem: Problem) -> Iterator[bool]:
 
     Yields for each side whether the equations jump there, and nothing if there is no kink.
     """
-    if problem.is_linear and not (problem.has_modes or len(program.flat.events.switches.slot)):
+    if problem.is_linear and not (problem.has_modes or len(program.flat.events.state_events.slot)):
         return
     point, relations = problem.point.copy(), _find_relations_at_threshold(program, problem)
     if not (len(relations) or len(_find_jumping_entries(program, problem))):
@@ -63,7 +63,7 @@ def _move_beside(problem: Problem, point: Floats, relations: Indices, shift: flo
     problem.point[:] = point
     problem.z[1:size] += shift * way[1:]
     if shift < 0:
-        problem.clock[relations] = problem.clock[relations] == 0
+        problem.knowns[relations] = problem.knowns[relations] == 0
     problem.has_jacobian = 0
     evaluate(problem)
 
@@ -93,7 +93,7 @@ def _find_relations_at_threshold(program: Program, problem: Problem) -> Indices:
     """Return the positions of the discrete states of the relations whose two sides are equal."""
     if problem.iteration is None:
         return indices([])
-    table, switches = program.flat.events.switches, problem.iteration.state_events
+    table, switches = program.flat.events.state_events, problem.iteration.state_events
     chosen = np.flatnonzero(table.kind <= AT_LEAST)
     chosen = chosen[switches.places[chosen] < problem.z_size]
     places, scales = switches.places[chosen], switches.scales[chosen]

@@ -25,7 +25,7 @@ from acausal.analysis.fitting.trial import TrialOptions, make_trials
 from acausal.analysis.fitting.unknowns import make_parameters
 from acausal.analysis.wording import format_table, format_uncertainty
 from acausal.core.arrays import Floats
-from acausal.core.errors import ModelError, counted, did_you_mean, listing, noted_warnings, warn
+from acausal.core.errors import ModelError, counted, did_you_mean, listing, note_warnings, warn
 from acausal.frontends.python.component import Component
 from acausal.io.pages import check_units_suit, is_page, write_page
 from acausal.ir.names import Names
@@ -82,7 +82,7 @@ def fit(
     limit, weighting = check_whole_number(max_iterations, "max_iterations", 1), Loss(loss)
     method = solver, rtol, atol, max_step, linear_solver
     options = TrialOptions(parameters, inputs, initial, guess, *method)
-    with noted_warnings([]) as noted:
+    with note_warnings([]) as noted:
         trials = make_trials(as_model(model, variants), list_experiments(experiments), options)
         problem = FitProblem(trials, estimate)
         if not problem.unknowns:

@@ -18,7 +18,7 @@ import numpy as np
 from acausal.analysis.experiment import Experiment
 from acausal.analysis.fitting.trial import Trial
 from acausal.core.arrays import Floats, joined
-from acausal.core.errors import collected_warnings
+from acausal.core.errors import collect_warnings
 from acausal.simulation.overrides import parse_initial_name
 from acausal.tables.table import Table
 
@@ -83,7 +83,7 @@ def find_fitted_share(trial: Trial, given: Iterable[Any]) -> float:
     @functools.cache
     def evaluate(path: str) -> float:
         member = trial.names.member_at(path)
-        with collected_warnings():
+        with collect_warnings():
             value = None if member is None or member.parameter is None else trial.evaluate(path)
         return value if isinstance(value, float) else np.nan
 

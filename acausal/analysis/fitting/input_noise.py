@@ -21,7 +21,7 @@ from acausal.analysis.fitting.precision import JacobianSvd
 from acausal.analysis.fitting.search import Optimum
 from acausal.analysis.wording import format_amount
 from acausal.core.arrays import Floats, Indices, floats
-from acausal.core.errors import AcausalError, collected_warnings
+from acausal.core.errors import AcausalError, collect_warnings
 
 _FIRST_PROBES, _MAX_PROBES, _JACOBIAN_PROBES = 6, 40, 3
 _NEGLIGIBLE_VARIANCE = 0.03  # relative to the variance from the outputs' noise
@@ -50,7 +50,7 @@ def propagate_input_noise(
 
     def probe(changes: _Changes, compute: Callable[..., Floats], before: Floats) -> Floats:
         """Return the weighted change of the outputs or of their Jacobian."""
-        with collected_warnings():
+        with collect_warnings():
             try:
                 change = compute(_perturb(problem, changes, 1), best.values) - before
             except AcausalError:  # scale up the effect of a small change within the inputs' range

@@ -11,7 +11,7 @@ import numpy as np
 from acausal.analysis.fitting.trial import Trial
 from acausal.analysis.fitting.unknowns import FitUnknown, make_parameters, read_unknowns
 from acausal.core.arrays import Floats, floats, joined
-from acausal.core.errors import ModelError, SimulationError, collected_warnings, did_you_mean, warn
+from acausal.core.errors import ModelError, SimulationError, collect_warnings, did_you_mean, warn
 from acausal.results.series import SeriesAccess
 from acausal.simulation.overrides import parse_initial_name
 from acausal.simulation.result import Result
@@ -32,7 +32,7 @@ class FitProblem:
 
     def __init__(self, trials: Sequence[Trial], estimate: Any) -> None:
         self.trials = list(trials)
-        with collected_warnings():
+        with collect_warnings():
             self.unknowns = read_unknowns(trials[0], estimate)
             for k, trial in enumerate(trials):
                 with trial.label_errors():
@@ -41,7 +41,7 @@ class FitProblem:
         self.guesses = floats([unknown.guess for unknown in self.unknowns])
         self.low, self.high = floats([(u.low, u.high) for u in self.unknowns]).reshape(-1, 2).T
         for k, trial in enumerate(trials):
-            with trial.label_errors(), collected_warnings():
+            with trial.label_errors(), collect_warnings():
                 trial.rewire(self.make_estimates(k, self.guesses))
         channels = [channel for trial in trials for channel in trial.channels]
         self.units = {channel.path: channel.unit for channel in channels}
@@ -73,14 +73,14 @@ class FitProblem:
         for k, trial in enumerate(self.trials):
             with trial.label_errors():
                 estimates, limit = self.make_estimates(k, values), self._max_steps[k]
-                results.append(trial.run(estimates, keeps_all, most_steps=limit))
+                results.append(trial.run(estimates, keeps_all, max_steps=limit))
             if limit == np.inf:
                 self._max_steps[k] = _MIN_STEP_LIMIT + _STEP_LIMIT_FACTOR * results[-1].stats.steps
         return results
 
     def simulate(self, values: Floats) -> Floats:
         """Return the model's value for each sample."""
-        with collected_warnings():
+        with collect_warnings():
             pairs = zip(self.trials, self.run(values), strict=True)
         parts = [_drop_gaps(trial, SeriesAccess(run).values(trial.paths)) for trial, run in pairs]
         samples = np.concatenate(parts)
@@ -113,7 +113,7 @@ class FitProblem:
         own = values[[unknown.key == key for unknown in self.unknowns]]
         step = _TABLE_STEP * (max(min(np.ptp(own), abs(values[j])), 0.01 * abs(own).max()) or 1)
         ends, sides = np.clip(values[j] + [-step, step], self.low[j], self.high[j]), []
-        with collected_warnings():
+        with collect_warnings():
             for end in ends:
                 moved = self.make_estimates(k, np.where(np.arange(len(values)) == j, end, values))
                 run = trial.run(moved, rtol=min(self.rtol, _TABLE_RTOL))

@@ -20,7 +20,7 @@ from acausal.analysis.wording import format_amount, format_table, format_title
 from acausal.core.errors import (
     AcausalError,
     ModelError,
-    collected_warnings,
+    collect_warnings,
     did_you_mean,
     listing,
     warn,
@@ -56,7 +56,7 @@ def rank(
     fits, failures, scores = dict[str, Fit | BlackBox](), {}, {}
     for name, candidate in candidates.items():
         try:
-            with collected_warnings() as caught:
+            with collect_warnings() as caught:
                 found = _fit_candidate(candidate, experiments, options)
                 if others:
                     scores[name] = _score_prediction(found, others)

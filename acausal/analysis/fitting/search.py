@@ -13,7 +13,7 @@ from acausal.analysis.fitting.objective import FitProblem, NoiseModel
 from acausal.analysis.fitting.precision import JacobianSvd
 from acausal.analysis.fitting.unknowns import make_parameters
 from acausal.core.arrays import Floats, floats
-from acausal.core.errors import AcausalError, Interrupted, collected_warnings
+from acausal.core.errors import AcausalError, Interrupted, collect_warnings
 from acausal.simulation.progress import Progress
 
 _MAX_REWEIGHTINGS = 30
@@ -91,7 +91,7 @@ class _LocalSearch:
         """Minimise, and reweight the outputs until their weights agree with their noise."""
         problem, noise = self._problem, self._noise
         self.values, self._residuals = first, problem.measured - problem.simulate(first)
-        with collected_warnings():
+        with collect_warnings():
             self._jacobian = problem.differentiate(first)
         self._sigma = noise.guess_sigma(self._residuals)
         self.sizes = estimate_sizes(problem, self._jacobian, self._residuals, self._sigma)
@@ -117,7 +117,7 @@ class _LocalSearch:
         self._is_first, loss = True, self._noise.loss
         options: dict[str, Any] = {"loss": loss.name, "f_scale": loss.scale, "gtol": None}
         options |= {"ftol": 1e-13, "xtol": 1e-9, "max_nfev": 30 * (self._max_iterations + 1)}
-        with contextlib.suppress(_Done), collected_warnings(), np.errstate(all="ignore"):
+        with contextlib.suppress(_Done), collect_warnings(), np.errstate(all="ignore"):
             least_squares(self._try_point, x, self._accept_point, (low, high), **options)
 
     def _try_point(self, x: Floats) -> Floats:

@@ -13,8 +13,8 @@ from acausal.analysis.fitting.trial import Trial
 from acausal.analysis.wording import format_unit
 from acausal.core.arrays import floats
 from acausal.core.errors import ModelError
-from acausal.ir.declarations import ParameterInfo
 from acausal.ir.names import name_entry
+from acausal.ir.quantities import ParameterInfo
 from acausal.simulation.overrides import parse_initial_name
 from acausal.tables.piecewise import Piecewise
 from acausal.tables.table import Table, get_piecewise, rebuild_table, replace_values

@@ -28,7 +28,7 @@ from acausal.analysis.wording import format_amount, format_table
 from acausal.compiler.flat.flat_model import FIXED, Lookup
 from acausal.compiler.flat.parameter_values import describe_table
 from acausal.core.arrays import Floats, Indices
-from acausal.core.errors import ModelError, did_you_mean, listing, noted_warnings, warn
+from acausal.core.errors import ModelError, did_you_mean, listing, note_warnings, warn
 from acausal.core.units.quantities import to_si
 from acausal.frontends.python.component import Component
 from acausal.io.pages import write_page
@@ -83,7 +83,7 @@ def validate(
     variants = given.pop("variants")
     given = {name: value for name, value in given.items() if value is not None}
     options, doubts = TrialOptions(**given, linear_solver=linear_solver), []
-    with noted_warnings([]) as noted:
+    with note_warnings([]) as noted:
         trials = make_trials(as_model(model, variants), list_experiments(experiments), options)
         stated, problem = _read_limits(trials, limits), FitProblem(trials, None)
         values_given = [options.parameters, *list_entries(options.initial)]

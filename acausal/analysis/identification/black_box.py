@@ -14,8 +14,8 @@ from acausal.analysis.dynamics.poles import Complexes
 from acausal.analysis.dynamics.transfer_functions import TransferFunction
 from acausal.analysis.experiment import Experiment, format_key, is_planned, make_error
 from acausal.analysis.identification.output_error import ColumnSpace, OutputError
-from acausal.analysis.identification.records import ScaledRecord, SignalScales
-from acausal.analysis.identification.search import CandidateModel, OutputLikelihood
+from acausal.analysis.identification.pole_search import CandidateModel, OutputLikelihood
+from acausal.analysis.identification.sampled_records import ScaledRecord, SignalScales
 from acausal.analysis.identification.signals import SampledSignals, SignalSelection
 from acausal.analysis.linear.linear_model import LinearModel
 from acausal.analysis.wording import format_amount, format_roots, format_table

@@ -95,7 +95,9 @@ def estimate_response(
     cut, doubts, notes = found.segments, doubts + found.doubts, []
     for doubt in doubts:
         warn(doubt)
-    if held := [name for name, is_held in zip(data.inputs, data.is_held, strict=True) if is_held]:
+    if held := [
+        name for name, is_discrete in zip(data.inputs, data.is_discrete, strict=True) if is_discrete
+    ]:
         notes.append(f"The hold of {listing(held)}, which lags by half a step, is taken out.")
     if transient:
         notes.append(f"The transient at the start costs {counted(transient, 'more period')}.")
@@ -120,9 +122,9 @@ class _EvenRecords:
                     f"The experiments have different sample rates, {1 / self.step:.7g} Hz and "
                     f"{1 / step:.7g} Hz. Estimate a response from each, or use ac.identify."
                 )
-        is_held = np.array([each.methods for each in self.records]) == "previous"
-        self.is_held = is_held[0]
-        if (differs := (is_held != self.is_held).any(axis=0)).any():
+        is_discrete = np.array([each.methods for each in self.records]) == "previous"
+        self.is_discrete = is_discrete[0]
+        if (differs := (is_discrete != self.is_discrete).any(axis=0)).any():
             raise DataError(
                 f"The input {self.inputs[differs.argmax()]} is held (method='previous') in only "
                 "some of the experiments, so they cannot be averaged."
@@ -212,7 +214,7 @@ class _EvenRecords:
         kept = np.flatnonzero(is_excited.any(axis=1))
         cycles = (1 + kept[:, None, None]) / len(window)  # in one step
         hold = np.sinc(cycles) * np.exp(-1j * np.pi * cycles)  # the response of a zero-order hold
-        U, Y, is_excited = U[kept] * np.where(self.is_held, hold, 1), Y[kept], is_excited[kept]
+        U, Y, is_excited = U[kept] * np.where(self.is_discrete, hold, 1), Y[kept], is_excited[kept]
         if cut.kind == "period":
             U, Y = spectra.remove_input_noise(U, Y, is_excited, list(map(len, cut.records)))
         # Overlapping segments are correlated, which raises the variance (Welch, 1967).

@@ -11,12 +11,12 @@ from acausal.analysis.arguments import check_whole_number
 from acausal.analysis.experiment import list_experiments
 from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.output_error import BlackBoxProblem
-from acausal.analysis.identification.records import ScaledRecord, measure_scales
-from acausal.analysis.identification.search import (
+from acausal.analysis.identification.pole_search import (
     NOTICEABLE_GROWTH,
     CandidateModel,
     find_best_model,
 )
+from acausal.analysis.identification.sampled_records import ScaledRecord, measure_scales
 from acausal.analysis.identification.signals import SignalSelection
 from acausal.analysis.wording import format_roots
 from acausal.core.errors import DataError, ModelError, counted, listing, warn

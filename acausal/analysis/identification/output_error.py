@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acausal.analysis.identification.records import ScaledRecord
+from acausal.analysis.identification.sampled_records import ScaledRecord
 from acausal.core.arrays import Floats, floats
 
 _COMPLEX_STEP = 1e-30

@@ -122,12 +122,12 @@ class _SparseResponse:
         dp = SparseRows(opened.dp.keys, np.pad(opened.dp.table, ((0, 0), (0, count))))
         sensitivity = PointSensitivity(program, problem, p, dp)
         sensitivity.update_discrete_states()
-        sensitivity.clock[cut.positions, opened.dp.width + np.arange(count)] = 1
+        sensitivity.knowns[cut.positions, opened.dp.width + np.arange(count)] = 1
         self._forcing, self._direct = sensitivity.residual(), read_slots(sensitivity, slots)[1]
         self._pencil = Pencil(at)
         reader = program.system.elimination.make_reader(program.system.slots.find(slots), p)
         self._places = reader.places[: len(reader.stored)]
-        self._output_matrix = _differentiate_reader(reader, p, problem.clock[:1], problem.point)
+        self._output_matrix = _differentiate_reader(reader, p, problem.knowns[:1], problem.point)
 
     def make_continuous(self) -> ContinuousResponse:
         poles = functools.cache(lambda: find_known_poles(self._pencil, MAX_STATES_FOR_POLES))

@@ -27,6 +27,7 @@ from acausal.analysis.linear.linearization_point import (
 )
 from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.errors import ModelError, counted, listing, warn
+from acausal.core.knowns import TIME
 from acausal.frontends.python.component import Component
 from acausal.ir.names import ORDERS, REPLACED
 from acausal.simulation.model import Model
@@ -97,7 +98,7 @@ def linearize(
     values = opened.read([*chosen, *read, *(slot + 1 for slot in chosen)])
     x0, y0, rates = np.split(values, [len(chosen), len(chosen) + len(read)])
     moving = find_moving_states(problem, opened.at.states, opened.at.rates)
-    is_at_rest = opened.is_still or not len(moving)
+    is_at_rest = opened.is_steady or not len(moving)
     return LinearModel(
         *matrices,
         states=[*map(opened.path, chosen), *added],
@@ -108,7 +109,7 @@ def linearize(
         y0=y0,
         units=opened.units([*chosen, *read]) | dict.fromkeys(added, ""),
         title=program.flat.names.title,
-        t=float(problem.clock[0]),
+        t=float(problem.knowns[TIME]),
         rates=None if is_at_rest else np.pad(rates, (0, len(added))),
         notes=[*notes, *remarks],
         names=located.names,

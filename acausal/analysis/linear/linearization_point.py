@@ -35,13 +35,14 @@ from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.compiler.structure.diagnostics import describe_discrete_states, describe_rows
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined
-from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing
+from acausal.core.errors import ModelError, SimulationError, collect_warnings, listing
+from acausal.core.knowns import IS_STEADY, TIME
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.language.declarations import Input, Output, Parameter
 from acausal.frontends.python.language.expressions import Expression, quantity
 from acausal.frontends.python.language.functions import time
 from acausal.ir.names import ORDERS, REPLACED, Member
-from acausal.runtime.problem import STILL, Problem
+from acausal.runtime.problem import Problem
 from acausal.simulation.flattening import rewire_inputs
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
@@ -115,7 +116,7 @@ class LinearizationPoint:
         start = points[-1].t if points and given.start is None else given.start or 0.0
         settings = replace(make_point_settings(start, given.rtol, given.atol), overrides=numbers)
         settles = bool(entries) and is_steady(entries[-1])
-        self.is_still = settles or any(isinstance(each, OperatingPoint) for each in entries[-1:])
+        self.is_steady = settles or any(isinstance(each, OperatingPoint) for each in entries[-1:])
         if settles:
             search = SteadySearch(model, settings, None, values, None, entries[:-1], given.guess)
             self.run = search.prepare_run({})
@@ -131,13 +132,13 @@ class LinearizationPoint:
     def describe(self) -> dict[str, Any]:
         run = self.run
         provenance = describe_provenance(flat_of(run.model), run.values, run.settings)
-        provenance["solver"]["method"] = "steady" if self.is_still else "start"
+        provenance["solver"]["method"] = "steady" if self.is_steady else "start"
         return provenance
 
     def start(self, run: Prepared) -> Start:
         def start(program: Program, p: ParameterArray) -> Start:
             problem = new_problem(program, p, run.settings)
-            problem.clock[STILL] = self.is_still
+            problem.knowns[IS_STEADY] = self.is_steady
             find_start(program, problem, p, run.settings)
             return program, p, problem
 
@@ -223,7 +224,7 @@ class OpenModel:
     """
 
     def __init__(self, point: LinearizationPoint, outputs: Any, states: Any = None) -> None:
-        self.names, self.inputs, self.is_still = point.names, point.inputs, point.is_still
+        self.names, self.inputs, self.is_steady = point.names, point.inputs, point.is_steady
         self._program, self._p, self._problem = program, p, problem = point.found
         self._run, self._settings = point.run, point.run.settings
         self._formulas: dict[str, Any] = {}
@@ -232,10 +233,10 @@ class OpenModel:
         is_complete = not self._formulas and not any(map(self._lacks, self._list_needed()))
         cut = [member for member in self.inputs if self._needs_signal(member, is_complete)]
         if cut or not is_complete:
-            with collected_warnings():
+            with collect_warnings():
                 run = self._rewire(cut)
                 (program, p, problem), self._settings = point.start(run), run.settings
-        problem.clock[STILL] = 0  # or else the inputs would have no derivatives
+        problem.knowns[IS_STEADY] = 0  # or else the inputs would have no derivatives
         problem.has_jacobian = 0
         self._make_directions(program, p, cut)
         self.at = Linearised(program, problem, p)
@@ -252,7 +253,9 @@ class OpenModel:
 
     def read(self, slots: Any) -> Floats:
         at = self.at
-        return read_values(at.program, at.p, at.problem.point, float(at.problem.clock[0]), slots)
+        return read_values(
+            at.program, at.p, at.problem.point, float(at.problem.knowns[TIME]), slots
+        )
 
     def read_inputs(self) -> Floats:
         values: Floats = self.at.p[[get_parameter_index(member) for member in self.inputs]]
@@ -262,7 +265,7 @@ class OpenModel:
 
     def list_notes(self) -> list[str]:
         """Return the remarks that `steady_state` would make, if the point is a steady state."""
-        return note_frozen_time(self._program.flat, self._settings.start) if self.is_still else []
+        return note_frozen_time(self._program.flat, self._settings.start) if self.is_steady else []
 
     def prepare_continuation(self) -> tuple[ParameterArray, Settings]:
         """Return the parameters and settings of a run from the point, with the inputs held."""
@@ -334,7 +337,7 @@ class OpenModel:
 
     def _make_signal(self, member: Member) -> _Signal:
         """Return a signal with the value and the time derivatives that the input has there."""
-        slots = (member.variable or 0) * ORDERS + np.arange(1 if self.is_still else _DERIVATIVES)
+        slots = (member.variable or 0) * ORDERS + np.arange(1 if self.is_steady else _DERIVATIVES)
         slots, now = slots[self._program.system.slots.find(slots) >= 0], self._settings.start
         values = read_values(self._program, self._p, self._problem.point, now, slots)
         values = np.pad(values, (0, _DERIVATIVES - len(values)))
@@ -379,7 +382,7 @@ def refuse_events_on_the_way(opened: OpenModel, read: list[int], *, over_time: b
     if not ((events or program.has_free_switches) and opened.inputs and read):
         return
     is_varied = np.isin(events.delays.seconds, opened.dp.keys)
-    if is_varied.any() and not opened.is_still:
+    if is_varied.any() and not opened.is_steady:
         lines = [
             "An input sets the time of a delay, and the effect of that depends on the past:",
             *describe_discrete_states(opened.at.program.flat, events.delays.position[is_varied]),
@@ -391,7 +394,7 @@ def refuse_events_on_the_way(opened: OpenModel, read: list[int], *, over_time: b
     is_between = is_suspect = is_moved & is_seen
     if over_time:
         is_suspect = is_between | graph.find_modulators(opened.dp.keys, is_moved, is_seen)
-    positions = joined([events.switches.position, events.timers.position])
+    positions = joined([events.state_events.position, events.time_events.position])
     suspects = positions[is_suspect[graph.find_vertices(positions)]]
     sampled = events.actions.trigger[is_between[graph.actions] & (events.actions.is_sampled != 0)]
     ends = (
@@ -424,21 +427,23 @@ def _describe_repeated(opened: OpenModel, positions: Indices, switches: list[Bat
         return []
     at, (p, settings) = opened.at, opened.prepare_continuation()
     size, flat = len(at.problem.z), at.program.flat
-    most_steps = int(np.clip(_WORK // size, _MIN_STEPS, _MAX_STEPS))
+    max_steps = int(np.clip(_WORK // size, _MIN_STEPS, _MAX_STEPS))
     kept = np.arange(len(at.problem.point)) if switches else size + positions
     values = np.empty((0, len(kept)))
-    with collected_warnings(), contextlib.suppress(SimulationError):
+    with collect_warnings(), contextlib.suppress(SimulationError):
         run = Integration(at.program, p, settings, kept)
         with contextlib.suppress(SimulationError):
-            run.complete(most_steps)
+            run.complete(max_steps)
         values = run.read_outputs()[1]
 
     def is_repeated(series: Floats) -> Mask:
         changes = np.diff(series, axis=0) != 0
-        is_endless = (changes[most_steps // 2 :].sum(axis=0) >= 2) & (len(series) >= most_steps)
+        is_endless = (changes[max_steps // 2 :].sum(axis=0) >= 2) & (len(series) >= max_steps)
         return np.asarray(is_endless | (changes.sum(axis=0) >= _SUSTAINED))
 
     held = values[:, kept.searchsorted(size + positions)]
-    z, clock = values.T[:size], values.T[size:]
-    rows = joined([g.origins[is_repeated(g.evaluate(g.template, p, z, clock).T)] for g in switches])
+    z, knowns = values.T[:size], values.T[size:]
+    rows = joined(
+        [g.origins[is_repeated(g.evaluate(g.template, p, z, knowns).T)] for g in switches]
+    )
     return describe_discrete_states(flat, positions[is_repeated(held)]) + describe_rows(flat, rows)

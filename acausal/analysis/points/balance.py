@@ -15,7 +15,8 @@ from scipy import sparse
 
 from acausal.core.arrays import Floats, Indices, Mask, floats, indices, joined
 from acausal.core.errors import ModelError
-from acausal.runtime.problem import STILL, evaluate
+from acausal.core.knowns import IS_STEADY
+from acausal.runtime.problem import evaluate
 from acausal.simulation.initialization.event_setup import update_modes
 from acausal.simulation.sensitivity.point_sensitivity import (
     PointSensitivity,
@@ -199,7 +200,7 @@ class _NewtonSearch:
         self._start, self._goal, self._program = start, goal, start.program
         self._state = replace(start, point=seed)
         self._problem = self._state.problem()
-        self._problem.clock[STILL] = 1
+        self._problem.knowns[IS_STEADY] = 1
         self._free = self._first_free = start.p[goal.free]
         system = self._program.system
         aliases, own = system.elimination.aliases, system.slots.find(goal.slots)

@@ -282,7 +282,7 @@ def check_samplers_at_rest(found: SteadyPoint) -> None:
 def note_frozen_time(flat: FlatModel, t: float) -> list[str]:
     """Return a note that the sources stand still, if the model depends on time."""
     events = flat.events
-    is_timed = len(events.timers.position) or len(events.schedules.position)
+    is_timed = len(events.time_events.position) or len(events.schedules.position)
     if is_timed or any(TIME in walk(batch.template) for batch in flat.batches):
         return [f"What depends on time, as an AC source does, stands still at {t:g} s."]
     return []

@@ -22,7 +22,7 @@ from acausal.core.errors import (
     AcausalError,
     ModelError,
     StartError,
-    collected_warnings,
+    collect_warnings,
     counted,
     listing,
     warn,
@@ -114,7 +114,7 @@ class Trimming:
         goal, found = self._try_newton(run)
         if found and (not len(found.open_free) or len(goal.free) > len(goal.slots)):
             return self._accept(found, goal)
-        with collected_warnings():
+        with collect_warnings():
             nearest = _NearestSearch(self._search, self._goal, run)
         best = nearest.best
         if best and not found:
@@ -162,10 +162,10 @@ class Trimming:
         system, moving = start.program.system, goal.slots[goal.slots % ORDERS == 1] - 1
         moving = moving[system.unknowns.derivative[system.find_places(moving)] >= 0]
         if len(moving):
-            is_held = np.isin(goal.slots, moving)
-            held = goal.select(is_held).map_targets()
+            is_discrete = np.isin(goal.slots, moving)
+            held = goal.select(is_discrete).map_targets()
             run = run.with_settings(initial={**run.settings.initial, **held})
-            yield goal.select(~is_held), self._search.start(run, moving.tolist())
+            yield goal.select(~is_discrete), self._search.start(run, moving.tolist())
 
 
 def _generate_seeds(start: SteadyPoint, goal: TrimGoal) -> Iterator[tuple[Floats, Floats]]:
@@ -173,7 +173,7 @@ def _generate_seeds(start: SteadyPoint, goal: TrimGoal) -> Iterator[tuple[Floats
     old, free, points = start.settings, start.p[goal.free], [start.point]
     for hard, guess in (({}, goal.map_targets()), (goal.map_targets(), {})):
         settings = replace(old, initial=hard, guess={**old.initial, **old.guess, **guess})
-        with contextlib.suppress(ModelError), collected_warnings():
+        with contextlib.suppress(ModelError), collect_warnings():
             points.insert(0, find_search_start(start.program, start.p, settings).point)
     yield from ((point, free) for point in points)
     for size in _OTHER_GUESSES if len(free) else ():

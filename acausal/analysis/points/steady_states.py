@@ -39,7 +39,7 @@ from acausal.core.errors import (
     ModelError,
     SimulationError,
     StartError,
-    collected_warnings,
+    collect_warnings,
     listing,
     warn,
 )
@@ -366,7 +366,7 @@ def _walk(
     while done < 1 and length > _MIN_STEP:
         share = min(done + length, 1.0)
         there = last if share == 1 else first + share * (last - first)
-        with collected_warnings():
+        with collect_warnings():
             middle = step(first + (done + share) / 2 * (last - first), point)
             end = None if middle is None else step(there, middle)
         if middle is not None and end is not None and _is_smooth(point, middle, end):

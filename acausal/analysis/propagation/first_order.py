@@ -14,7 +14,7 @@ from acausal.analysis.runs.traces import find_instants
 from acausal.analysis.runs.workers import run_all
 from acausal.analysis.sensitivity.sensitivities import sensitivity
 from acausal.core.arrays import Floats, floats
-from acausal.core.errors import ModelError, collected_warnings, listing, warn
+from acausal.core.errors import ModelError, collect_warnings, listing, warn
 
 _REACH = 2.0  # standard deviations, of the probes along single inputs
 _MAX_AXES = 4
@@ -97,7 +97,7 @@ def _compute_sensitivities(
     paths, arguments = study.outputs.paths, study.build_arguments(centre[0])
     arguments.pop("linear_solver", None)  # it is for the probes, which carry no derivatives
     arguments["progress"] = study.progress
-    with collected_warnings() as caught:
+    with collect_warnings() as caught:
         found = sensitivity(study.model, study.stop, wrt=inputs.paths, outputs=paths, **arguments)
     study.warnings += caught
     values = np.array([found.values[path] for path in paths], dtype=float)

@@ -25,7 +25,7 @@ from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.shared_times import TraceDetail, find_detail
 from acausal.analysis.runs.traces import FINE_LINE_ERROR, Tracer, build_settings, run_model
 from acausal.core.arrays import Floats, mask_of
-from acausal.core.errors import ModelError, SimulationError, collected_warnings
+from acausal.core.errors import ModelError, SimulationError, collect_warnings
 from acausal.frontends.python.component import Component
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Names
@@ -190,7 +190,7 @@ class Study:
     def run(self, case: Case) -> RunOutcome:
         paths = self.outputs.paths
         tracer = Tracer(paths, FINE_LINE_ERROR, self._max_times) if self.adds_times else None
-        with collected_warnings() as caught:
+        with collect_warnings() as caught:
             try:
                 if self._question is not None:
                     outcome = RunOutcome(answer=self._question(self, case))
@@ -238,7 +238,7 @@ class Study:
 
     def _rewire(self, parameters: Any, inputs: Any) -> None:
         """Connect new sources to inputs once, since each run would otherwise compile again."""
-        with collected_warnings() as caught:
+        with collect_warnings() as caught:
             flat = apply_overrides(flat_of(self.model), parameters, inputs)[0]
         self.warnings += caught
         if flat is not flat_of(self.model):
@@ -261,7 +261,7 @@ class Study:
             "guess": with_named_initials(self.options.get("guess"), None),
         }
         slots = [*flat.initial, *flat.guess]
-        with collected_warnings():  # the runs will give them
+        with collect_warnings():  # the runs will give them
             for which, entries in given.items():
                 for entry in entries:
                     if isinstance(entry, dict):
@@ -273,7 +273,7 @@ class Study:
     def _try_compile(self, case: Case, pinned: list[int]) -> Program | ModelError:
         arguments = self.build_arguments(case)
         try:
-            with collected_warnings() as caught:
+            with collect_warnings() as caught:
                 given = map(arguments.get, ("parameters", "inputs", "initial"))
                 model, values, _ = with_overrides(self.model, Settings(), *given)
                 program = programs_of(model).find(values, pinned, exact=False)[0]

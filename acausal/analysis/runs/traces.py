@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acausal.core.arrays import Floats, Indices, Mask, measure_ranges
-from acausal.core.errors import ModelError, SimulationError, collected_warnings, noted_warnings
+from acausal.core.errors import ModelError, SimulationError, collect_warnings, note_warnings
 from acausal.results.series import SeriesAccess
 from acausal.runtime.output.monitor import NODE_COUNT
 from acausal.simulation.model import Model
@@ -250,7 +250,7 @@ def run_model(
     model: Model, settings: Settings, options: Mapping[str, Any], tracer: Tracer | None
 ) -> Result:
     """Run the model with the values, conditions and `outputs` in these options of `simulate`."""
-    with noted_warnings([]) as noted:
+    with note_warnings([]) as noted:
         given = map(options.get, ("parameters", "inputs", "initial", "guess"))
         run = prepare(model, settings, *given)
         arguments = run.settings, options.get("outputs"), run.violations, noted
@@ -268,7 +268,7 @@ def trace_again(
 ) -> tuple[Result, Trace]:
     """Repeat a run whose warnings were already given, and trace it with all its jumps."""
     tracer = Tracer(paths, line_error, keeps_jumps=True)
-    with collected_warnings():
+    with collect_warnings():
         result = run_model(model, settings, options, tracer)
     return result, tracer.read(result)
 
@@ -315,9 +315,9 @@ class _StudySimulation(Simulation):
 
 
 class _StoppableIntegration(Integration):
-    def complete(self, most_steps: float = np.inf, is_enough: Any = None) -> bool:
+    def complete(self, max_steps: float = np.inf, is_enough: Any = None) -> bool:
         stop = stop_request.get()
-        if not super().complete(most_steps, stop.is_set if stop else None):
+        if not super().complete(max_steps, stop.is_set if stop else None):
             raise KeyboardInterrupt
         return True
 

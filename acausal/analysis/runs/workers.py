@@ -29,7 +29,7 @@ from acausal.analysis.runs.study import RunOutcome, Study
 from acausal.analysis.runs.traces import stop_request
 from acausal.core.errors import ModelError, SimulationError
 from acausal.simulation.progress import is_interactive
-from acausal.symbolic.external import Function
+from acausal.symbolic.callees import Function
 
 TimedOutcomes = tuple[list[RunOutcome], float]
 """The outcomes of some runs, and the seconds that they took."""

@@ -26,7 +26,7 @@ from acausal.analysis.points.steady_search import (
 )
 from acausal.analysis.sensitivity.sensitivity_result import Sensitivity, compute_effects
 from acausal.core.arrays import Floats, floats, indices, mask_of, measure_ranges
-from acausal.core.errors import ModelError, SimulationError, collected_warnings, listing, warn
+from acausal.core.errors import ModelError, SimulationError, collect_warnings, listing, warn
 from acausal.frontends.python.component import Component
 from acausal.results.series import SeriesAccess
 from acausal.simulation.initialization.consistent_start import find_start
@@ -210,7 +210,7 @@ class _SensitivityStudy(abc.ABC):
         direction, value, h = self._wrt[k], self._nominal[k], _STEP * self._lengths[k]
 
         def run_sides(*steps: float) -> Floats:
-            with collected_warnings():
+            with collect_warnings():
                 return self._solve_perturbed(k, value + floats(steps), like)
 
         if value + h > direction.high or value - h < direction.low:
@@ -236,7 +236,7 @@ class _TransientStudy(_SensitivityStudy):
         """Repeat the run with default times, to find the peak effects over the whole solution."""
         times = make_output_times(None, self._settings.start, self._settings.stop)
         self._run, self.adds_times = self._run.with_settings(times=times), True
-        with collected_warnings():  # the first run has given them
+        with collect_warnings():  # the first run has given them
             return compute_effects(self.report())
 
     def _solve(self, seeds: Seeds) -> tuple[Any, Floats, bool]:
@@ -264,7 +264,7 @@ class _TransientStudy(_SensitivityStudy):
             overrides=overrides,
             times=times if like.terminated is None else np.append(times[:-1], self._settings.stop),
             rtol=min(self._settings.rtol, _DIFFERENCE_RTOL),
-            most_steps=_STEP_BUDGET[0] * like.stats.steps + _STEP_BUDGET[1],
+            max_steps=_STEP_BUDGET[0] * like.stats.steps + _STEP_BUDGET[1],
         )
         run = prepare(self._run.model, settings, None, None, self._initial, self._guess)
         run = _set_initial_values(run, starts)

@@ -23,7 +23,7 @@ from acausal.core.errors import (
     AcausalError,
     Interrupted,
     ModelError,
-    collected_warnings,
+    collect_warnings,
     counted,
     listing,
     warn,
@@ -392,7 +392,7 @@ def _describe_sweep(runs: RunSet) -> tuple[dict[str, Any] | None, list[Piecewise
     for number in np.argsort(~runs.is_done | runs.has_failed, kind="stable")[:_MAX_PREPARED]:
         given = study.build_arguments(cases[number])
         conditions = map(given.get, ("parameters", "inputs", "initial", "guess"))
-        with contextlib.suppress(AcausalError), collected_warnings():
+        with contextlib.suppress(AcausalError), collect_warnings():
             run = prepare(copy.copy(study.model), settings, *conditions)
             break
     else:

@@ -20,7 +20,7 @@ from acausal.core.errors import (
     AcausalError,
     ModelError,
     StartError,
-    collected_warnings,
+    collect_warnings,
     listing,
     warn,
 )
@@ -161,7 +161,7 @@ class SteadySamples:
     @contextlib.contextmanager
     def _attribute_to(self, point: Point) -> Iterator[None]:
         """Add the point to the messages of errors, and collect warnings to give each once."""
-        with collected_warnings() as caught:
+        with collect_warnings() as caught:
             try:
                 yield
             except RequirementError as error:  # a steady state outside the range of validity
@@ -253,7 +253,7 @@ def _find_timed_parts(flat: FlatModel, parameters: ParameterArray) -> list[str]:
     events, names = flat.events, flat.names
     held = find_discrete_states([*flat.batches, *events.logic, *events.values], parameters)
     used = joined([held, events.actions.trigger])
-    timers = np.intersect1d(joined([events.timers.position, events.schedules.position]), used)
+    timers = np.intersect1d(joined([events.time_events.position, events.schedules.position]), used)
     rows = joined([batch.origins for batch in flat.batches if TIME in walk(batch.template)])
     rows = np.setdiff1d(rows, _find_unread_rows(flat, used))
     parts = {*flat.row_part[rows].tolist(), *(events.find_origin(each)[0] for each in timers)}
@@ -262,7 +262,7 @@ def _find_timed_parts(flat: FlatModel, parameters: ParameterArray) -> list[str]:
 
 def _find_unread_rows(flat: FlatModel, used: Indices) -> Indices:
     """Return the rows that define an auxiliary variable which nothing reads."""
-    switches, (rows, slots) = flat.events.switches, find_incidence(flat.batches)
+    switches, (rows, slots) = flat.events.state_events, find_incidence(flat.batches)
     unread = switches.slot[~np.isin(switches.position, used)]
     watched = np.setdiff1d(flat.events.slots, unread) // ORDERS
     helpers = np.setdiff1d(joined([batch.rows for batch in flat.auxiliaries]), watched)

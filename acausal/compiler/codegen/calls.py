@@ -19,7 +19,7 @@ from acausal.core.arrays import Floats
 from acausal.native import objects
 from acausal.native.callbacks import Callback
 from acausal.native.records import address_of
-from acausal.symbolic.external import Fault, Function
+from acausal.symbolic.callees import Fault, Function
 
 Call = tuple[Function, int]  # a function and its number of arguments
 

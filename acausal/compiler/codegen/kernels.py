@@ -20,7 +20,11 @@ from acausal.native import objects
 from acausal.native.records import address_of
 from acausal.sparse.pattern import find_distinct_entries
 from acausal.symbolic import nodes
-from acausal.symbolic.calculus import differentiate, find_held_coefficient, find_linear_coefficient
+from acausal.symbolic.calculus import (
+    differentiate,
+    find_discrete_coefficient,
+    find_linear_coefficient,
+)
 from acausal.symbolic.nodes import DISCRETE, EXPONENT_LIMIT, TIME, Node, apply, variable, walk
 from acausal.tables.parameter_array import ParameterArray
 
@@ -101,7 +105,7 @@ class Kernels(Formulas):
         self._places = np.split(ints(places), np.cumsum([b.slots.size for b in batches])[:-1])
         self.entry_varies = self._mark_entries(lambda *by: find_linear_coefficient(*by) is None)
         """True for the entries of the Jacobian that can change during a run."""
-        self.entry_moves = self._mark_entries(lambda *by: find_held_coefficient(*by) is None)
+        self.entry_moves = self._mark_entries(lambda *by: find_discrete_coefficient(*by) is None)
         """True for the entries that can change between events."""
 
     def find_switched_entries(self) -> Mask:

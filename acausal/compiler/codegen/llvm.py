@@ -1,6 +1,6 @@
 """Writes the LLVM IR for the residual and the Jacobian.
 
-Both kernels have the C signature `void f(double *clock, double *z, int64 *table, double *out)` and
+Both kernels have the C signature `void f(double *knowns, double *z, int64 *table, double *out)` and
 add to `out`. The table has six entries for each template. The first is the number of terms. The
 others are the addresses of their indices (slots, then the row), their coefficients, their places in
 the Jacobian, the external functions, and the hints: the tables and the last intervals of their
@@ -21,7 +21,7 @@ from acausal.symbolic.operations import RESTRICTED_DOMAIN
 COUNT, INDICES, COEFFICIENTS, PLACES, FUNCTIONS, HINTS, TABLE_WIDTH = range(7)
 _ARRAYS = "indices", "coefficients", "places", "functions", "hints"
 
-_SIGNATURE = "(ptr noalias %clock, ptr noalias %z, ptr noalias %table, ptr noalias %out)"
+_SIGNATURE = "(ptr noalias %knowns, ptr noalias %z, ptr noalias %table, ptr noalias %out)"
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "ceil": "ceil"}
@@ -38,7 +38,7 @@ def write_module(templates: Sequence[Node], kernels: Sequence[str]) -> str:
             functions.append(_LoopWriter(template, declarations).text(name, kernel == "jacobian"))
             calls += [
                 f"%t{index} = getelementptr i64, ptr %table, i64 {TABLE_WIDTH * index}",
-                f"call void {name}(ptr %clock, ptr %z, ptr %t{index}, ptr %out)",
+                f"call void {name}(ptr %knowns, ptr %z, ptr %t{index}, ptr %out)",
             ]
         functions.append("\n".join([f"define void @{kernel}{_SIGNATURE} {{", *calls, "ret void }"]))
     return "\n".join([*sorted(declarations), *functions])
@@ -143,10 +143,10 @@ class _LoopWriter:
             return "0x" + struct.pack(">d", node.value).hex().upper()
         if node.op == "parameter":
             return self._load_element("double", "%coefficients", self._parameters, node.value)
-        if node.op in ("function", "holdings", "reading"):
+        if node.op in ("function", "knowns", "reading"):
             return ""
-        if node.op == "clock":
-            return self._load("double", "%clock", str(node.value))
+        if node.op == "known":
+            return self._load("double", "%knowns", str(node.value))
         slot = self._load_index("%indices", self._variables + 1, node.value)
         return self._load("double", "%z", slot)
 
@@ -161,8 +161,8 @@ class _LoopWriter:
             return self._emit(f"call double {callee}({passed})")
         if op == "lookup":
             return self._look_up(node, args[1:])
-        if op in ("held", "delayed"):
-            return self._load("double", "%clock", self._emit(f"fptosi double {args[1]} to i64"))
+        if op in ("discrete", "delayed"):
+            return self._load("double", "%knowns", self._emit(f"fptosi double {args[1]} to i64"))
         if op in _COMPARISONS:
             return self._convert_to_number(self._compare(_COMPARISONS[op], *args))
         if op in ("and", "or"):

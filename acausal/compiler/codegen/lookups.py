@@ -59,7 +59,7 @@ def _pack_axis(axis: Axis, stride: int) -> list[int]:
 def write_function(reading: Reading) -> tuple[str, set[str]]:
     """Return the name of `double f(table, x..., pieces..., ptr hints)`, and its IR."""
     count = len(reading.orders)
-    axes = (f"{n}h" if k in reading.held_axes else str(n) for k, n in enumerate(reading.orders))
+    axes = (f"{n}h" if k in reading.frozen_axes else str(n) for k, n in enumerate(reading.orders))
     name = "@lookup." + ".".join(axes)
     needed = {FLOOR, _SEARCH, _FIND, _HOLD, _write_lookup(name, reading)}
     needed.update(map(_write_series, reading.orders))
@@ -285,7 +285,7 @@ ret double %total
 
 def _write_lookup(name: str, reading: Reading) -> str:
     axes = range(len(reading.orders))
-    arguments = [*(f"%x{k}" for k in axes), *(f"%held{k}" for k in reading.held_axes)]
+    arguments = [*(f"%x{k}" for k in axes), *(f"%held{k}" for k in reading.frozen_axes)]
     lines = [
         f"define internal double {name}(double %table, "
         f"{''.join(f'double {argument}, ' for argument in arguments)}ptr %hints) "
@@ -294,7 +294,7 @@ def _write_lookup(name: str, reading: Reading) -> str:
         "%is_table = icmp ne ptr %header, null",
         "br i1 %is_table, label %look, label %number",
         f"number:\nret double {'0.0' if any(reading.orders) else '%table'}\nlook:",
-        *(_write_placement(k, k in reading.held_axes) for k in axes),
+        *(_write_placement(k, k in reading.frozen_axes) for k in axes),
     ]
     if len(axes) > 1:
         return "\n".join([*lines, *_write_weighted_sum(reading.orders), "ret double %value\n}"])
@@ -302,8 +302,8 @@ def _write_lookup(name: str, reading: Reading) -> str:
     return "\n".join([*lines, f"%value = call double {series}", "ret double %value\n}"])
 
 
-def _write_placement(k: int, is_held: bool) -> str:
-    callee, aid = ("@hold", f"double %held{k}") if is_held else ("@find", f"ptr %hint{k}")
+def _write_placement(k: int, is_discrete: bool) -> str:
+    callee, aid = ("@hold", f"double %held{k}") if is_discrete else ("@find", f"ptr %hint{k}")
     return f"""%axis{k} = getelementptr i64, ptr %header, i64 {1 + k * len(_FIELDS)}
 %hint{k} = getelementptr i64, ptr %hints, i64 {1 + k}
 %place{k} = call {{ptr, double}} {callee}(ptr %axis{k}, double %x{k}, {aid})

@@ -71,9 +71,9 @@ class Batch:
         columns = self.slots[:, variables], self.parameters[:, parameters]
         return Batch(template, *columns, self.rows, self.origins)
 
-    def evaluate(self, node: Node, p: ParameterArray, z: Any = None, clock: Any = None) -> Floats:
+    def evaluate(self, node: Node, p: ParameterArray, z: Any = None, knowns: Any = None) -> Floats:
         """Return the value of `node` for each term. `z` may have a second axis, for many times."""
-        values = evaluate(node, self._make_reader(p, z, clock))
+        values = evaluate(node, self._make_reader(p, z, knowns))
         shape = (len(self.rows), *(() if z is None else z.shape[1:]))
         return floats(values) if np.shape(values) == shape else np.broadcast_to(values, shape)
 
@@ -81,29 +81,29 @@ class Batch:
         """Set the parameter in each row to the value of its term, which may be a table."""
         p.assign(self.rows, evaluate(self.template, self._make_reader(p, None, None)))
 
-    def compute_partials(self, p: ParameterArray, z: Any, clock: Any = None) -> Floats:
+    def compute_partials(self, p: ParameterArray, z: Any, knowns: Any = None) -> Floats:
         """Return the partial derivative of each term by each of its slots, at one time."""
         values = np.empty(self.slots.shape)
         partials = [differentiate(self.template, variable(k)) for k in self.columns]
-        for column, each in enumerate(evaluate_all(partials, self._make_reader(p, z, clock))):
+        for column, each in enumerate(evaluate_all(partials, self._make_reader(p, z, knowns))):
             values[:, column] = each
         return values
 
     def find_discrete_positions(self, p: ParameterArray, *nodes: Node) -> Indices:
         """Return the positions of the discrete states in these nodes, with a line for each term."""
-        found = [n.args[1] for n in walk(*nodes) if n.op in ("held", "delayed")]
+        found = [n.args[1] for n in walk(*nodes) if n.op in ("discrete", "delayed")]
         columns = [self.evaluate(position, p) for position in found]
         return np.array(columns, dtype=np.int64).reshape(len(found), len(self)).T
 
-    def _make_reader(self, p: ParameterArray, z: Any, clock: Any) -> Callable[[Node], Any]:
+    def _make_reader(self, p: ParameterArray, z: Any, knowns: Any) -> Callable[[Node], Any]:
         shape = (-1,) if z is None else (-1, *[1] * len(z.shape[1:]))
 
         def read(leaf: Node) -> Any:
             if leaf.op == "parameter":
                 return p.read_operand(self.parameters[:, leaf.value].reshape(shape))
-            if leaf.op == "holdings":
-                return clock
-            return z[self.slots[:, leaf.value]] if leaf.op == "variable" else clock[leaf.value]
+            if leaf.op == "knowns":
+                return knowns
+            return z[self.slots[:, leaf.value]] if leaf.op == "variable" else knowns[leaf.value]
 
         return read
 

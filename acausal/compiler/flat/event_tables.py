@@ -14,10 +14,8 @@ import numpy as np
 
 from acausal.compiler.flat.batches import Batch
 from acausal.core.arrays import Indices, indices, joined
+from acausal.core.knowns import locate_discrete_state, number_discrete_state
 from acausal.ir.names import ORDERS
-
-FIRST_POSITION = 6
-"""Each discrete state takes two positions from here on: its value, and that before a jump."""
 
 # The relations that an event can watch. EQUAL gives 0, 1 or 2 for below, at and above the level.
 # TICK is the instant of a sample. PIECE counts the breakpoints of a table that have been passed.
@@ -41,7 +39,7 @@ class Discretes(NamedTuple):
     variable: Indices
 
 
-class Switches(NamedTuple):
+class StateEvents(NamedTuple):
     """Comparisons of a slot with a level. The runtime locates their changes."""
 
     position: Indices
@@ -61,7 +59,7 @@ class Pieces(NamedTuple):
     has_jumping_value: Indices
 
 
-class Timers(NamedTuple):
+class TimeEvents(NamedTuple):
     """Comparisons of (time - origin) / period with zero, or with the whole numbers."""
 
     position: Indices
@@ -92,11 +90,11 @@ class Definitions(NamedTuple):
     formula: Indices
 
 
-class Memories(NamedTuple):
+class PreValues(NamedTuple):
     """The values of `pre`, each of a discrete state or else of a slot."""
 
     position: Indices
-    held: Indices
+    discrete: Indices
     slot: Indices
 
 
@@ -108,7 +106,7 @@ class Actions(NamedTuple):
     is_sampled: Indices
     formula: Indices
     """A row of `values`; for the end of a run, the number of its message."""
-    held: Indices
+    discrete: Indices
     slot: Indices
 
 
@@ -126,12 +124,12 @@ class Delays(NamedTuple):
 TABLES: dict[str, Any] = {
     "origins": Origins,
     "discretes": Discretes,
-    "switches": Switches,
+    "state_events": StateEvents,
     "pieces": Pieces,
-    "timers": Timers,
+    "time_events": TimeEvents,
     "schedules": Schedules,
     "definitions": Definitions,
-    "memories": Memories,
+    "pre_values": PreValues,
     "actions": Actions,
     "delays": Delays,
 }
@@ -141,12 +139,12 @@ TABLES: dict[str, Any] = {
 class Events:
     origins: Origins
     discretes: Discretes
-    switches: Switches
+    state_events: StateEvents
     pieces: Pieces
-    timers: Timers
+    time_events: TimeEvents
     schedules: Schedules
     definitions: Definitions
-    memories: Memories
+    pre_values: PreValues
     actions: Actions
     delays: Delays
 
@@ -168,12 +166,16 @@ class Events:
         return len(self.origins.part) > 0
 
     @property
-    def clock_size(self) -> int:
-        return FIRST_POSITION + 2 * len(self.origins.part)
+    def known_count(self) -> int:
+        return int(locate_discrete_state(len(self.origins.part)))
+
+    def locate_new_states(self, numbers: Indices) -> Indices:
+        """Return the positions of further discrete states, which count on from 0."""
+        return indices(locate_discrete_state(len(self.origins.part) + numbers))
 
     @property
     def positions(self) -> Indices:
-        return np.arange(FIRST_POSITION, self.clock_size, 2)
+        return indices(locate_discrete_state(np.arange(len(self.origins.part))))
 
     @functools.cached_property
     def position_of(self) -> dict[int, int]:
@@ -184,13 +186,13 @@ class Events:
     @property
     def watched_slots(self) -> Indices:
         """The slots whose course within a step matters."""
-        return joined([self.switches.slot, self.delays.slot])
+        return joined([self.state_events.slot, self.delays.slot])
 
     @property
     def slots(self) -> Indices:
         """All slots that events read or set."""
         read = [batch.slots.ravel() for batch in self.values]
-        slots = joined([self.watched_slots, self.memories.slot, self.actions.slot, *read])
+        slots = joined([self.watched_slots, self.pre_values.slot, self.actions.slot, *read])
         return indices(slots[slots != NONE])
 
     def is_discrete(self, slot: int) -> bool:
@@ -198,5 +200,5 @@ class Events:
 
     def find_origin(self, position: int) -> tuple[int, int]:
         """Return the part and the number of the source line of a discrete state."""
-        index = (position - FIRST_POSITION) // 2
+        index = number_discrete_state(position)
         return int(self.origins.part[index]), int(self.origins.source[index])

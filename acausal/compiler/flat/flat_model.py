@@ -9,7 +9,7 @@ from typing import NamedTuple
 from acausal.compiler.flat.batches import Batch
 from acausal.compiler.flat.event_tables import NONE, Events
 from acausal.core.arrays import Floats, Indices, Mask, floats, indices
-from acausal.ir.model import Imbalance, Source
+from acausal.ir.model_ir import Imbalance, Source
 from acausal.ir.names import CONSTANTS, Names
 from acausal.ir.topology import Topology
 from acausal.tables.parameter_array import ParameterArray
@@ -266,5 +266,5 @@ class FlatModel:
         actions, discretes = self.events.actions, self.events.discretes
         if actions.slot[action] != NONE:
             return self.names.slot_path(actions.slot[action])
-        is_target = discretes.position == actions.held[action]
+        is_target = discretes.position == actions.discrete[action]
         return self.names.variable_path(discretes.variable[is_target][0])

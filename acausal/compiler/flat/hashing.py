@@ -12,8 +12,8 @@ from acausal.compiler.flat.batches import Batch
 from acausal.compiler.flat.event_tables import TABLES
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.parameter_values import Changes, override_given
-from acausal.ir.declarations import Declarations
 from acausal.ir.names import Names
+from acausal.ir.quantities import Declarations
 from acausal.symbolic.digests import digest
 
 _structure_hashes = weakref.WeakKeyDictionary[FlatModel, str]()

@@ -10,9 +10,9 @@ from acausal.compiler.flat.flat_model import FlatModel, Lookup
 from acausal.core.arrays import Indices, Mask, equal_rows, indices, joined, mask_of
 from acausal.core.errors import ModelError, counted, listing
 from acausal.core.units.quantities import check_origin, dimension_of
-from acausal.ir.declarations import find_range_fault, find_table_unit_fault
 from acausal.ir.names import Names
-from acausal.symbolic.external import find_fault
+from acausal.ir.quantities import find_range_fault, find_table_unit_fault
+from acausal.symbolic.callees import find_fault
 from acausal.symbolic.nodes import Node, cache_by_template, parameter, walk
 from acausal.tables.parameter_array import ParameterArray
 from acausal.tables.piecewise import Piecewise

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from acausal.compiler.flat.batches import Batch
-from acausal.compiler.flat.event_tables import FIRST_POSITION, TABLES, Events
+from acausal.compiler.flat.event_tables import TABLES, Events
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.lowering.templates import (
     Column,
@@ -20,9 +20,10 @@ from acausal.compiler.lowering.templates import (
     extract_skeleton,
 )
 from acausal.core.arrays import Floats, Indices, indices, joined
-from acausal.ir.declarations import Declarations, VariableInfo
-from acausal.ir.model import Model, Source
+from acausal.core.knowns import number_discrete_state
+from acausal.ir.model_ir import ModelIR, Source
 from acausal.ir.names import Names
+from acausal.ir.quantities import Declarations, VariableInfo
 from acausal.tables.piecewise import Piecewise
 
 _AUXILIARY = Declarations("auxiliary", (VariableInfo("", None, "auxiliary"),), ())
@@ -31,7 +32,7 @@ _AUXILIARY = Declarations("auxiliary", (VariableInfo("", None, "auxiliary"),), (
 class FlatBuilder:
     """Collects what `model` adds to the flat model `base`."""
 
-    def __init__(self, base: FlatModel, model: Model) -> None:
+    def __init__(self, base: FlatModel, model: ModelIR) -> None:
         self.base, self.model, self.names = base, model, model.names
         self.given = array("d", base.parameters.given.numbers.tobytes() + model.values.tobytes())
         self.changes: dict[int, float | Piecewise] = {}
@@ -110,7 +111,7 @@ class EventsBuilder:
     def __init__(self, base: Events) -> None:
         self._base = base
         self._lines: dict[str, list[Any]] = {name: [getattr(base, name)] for name in TABLES}
-        self._next_position = base.clock_size
+        self._count = 0
         self._late_sources: list[tuple[Indices, int]] = []
         self.logic = FormulaCollector(base.logic_count)
         self.values = FormulaCollector(base.value_count)
@@ -124,10 +125,10 @@ class EventsBuilder:
 
     def add_discrete_states(self, parts: Column, source: int) -> Indices:
         """Return the position of a new discrete state for each part."""
-        first = self._next_position
-        self._next_position += 2 * np.size(parts)
+        first = self._count
+        self._count += np.size(parts)
         self.add("origins", parts, source)
-        return np.arange(first, self._next_position, 2)
+        return self._base.locate_new_states(np.arange(first, self._count))
 
     def set_source(self, positions: Indices, source: int) -> None:
         """Record the equation that defines these discrete states."""
@@ -140,7 +141,7 @@ class EventsBuilder:
             for name, table in TABLES.items()
         }
         for positions, source in self._late_sources:
-            tables["origins"].source[(positions - FIRST_POSITION) // 2] = source
+            tables["origins"].source[number_discrete_state(positions)] = source
         return Events(
             **tables,
             logic=base.logic + self.logic.terms.build_batches(store),

@@ -13,7 +13,7 @@ from acausal.compiler.flat.batches import build_linear_terms
 from acausal.compiler.flat.flat_model import BALANCE
 from acausal.compiler.lowering.builder import FlatBuilder
 from acausal.core.arrays import Indices, Mask, best_of_each, indices, joined, mask_of
-from acausal.ir.model import Class, ConnectorType
+from acausal.ir.model_ir import Class, ConnectorType
 from acausal.ir.names import MINUS_ONE_PARAMETER, ONE_PARAMETER, ORDERS
 from acausal.sparse.pattern import label_components
 

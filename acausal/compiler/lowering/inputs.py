@@ -8,10 +8,10 @@ import numpy as np
 
 from acausal.compiler.flat.batches import build_constant_terms, build_linear_terms, select_rows
 from acausal.compiler.flat.flat_model import INPUT, FlatModel
+from acausal.compiler.lowering.behaviour import EquationLowering
 from acausal.compiler.lowering.builder import FlatBuilder
-from acausal.compiler.lowering.equations import EquationLowering
 from acausal.core.arrays import indices, mask_of
-from acausal.ir.model import Binding
+from acausal.ir.model_ir import Binding
 from acausal.ir.names import MINUS_ONE_PARAMETER, ONE_PARAMETER, ORDERS, REPLACED
 from acausal.ir.references import OUTSIDE
 from acausal.symbolic import nodes

@@ -6,23 +6,23 @@ import numpy as np
 
 from acausal.compiler.flat.batches import find_incidence, merge_batches
 from acausal.compiler.flat.flat_model import HOLD, Drawings, Figure, FlatModel, Parameters
+from acausal.compiler.lowering.behaviour import EquationLowering
 from acausal.compiler.lowering.builder import FlatBuilder
 from acausal.compiler.lowering.connection_sets import ConnectionSets
-from acausal.compiler.lowering.equations import EquationLowering
 from acausal.compiler.lowering.inputs import InputLowering
 from acausal.compiler.lowering.overconstrained import SpanningForest
 from acausal.compiler.lowering.power_balance import PowerBalances
 from acausal.compiler.lowering.scope import Scope
 from acausal.compiler.lowering.templates import FormulaCollector
-from acausal.core.arrays import Indices, Mask, equal_rows, indices, joined, mask_of, narrowed
-from acausal.ir.model import Binding, Class, Model, Source
+from acausal.core.arrays import Indices, Mask, equal_rows, indices, joined, mask_of, narrow
+from acausal.ir.model_ir import Binding, Class, ModelIR, Source
 from acausal.ir.names import ORDERS
 from acausal.ir.references import refer_to_own_variable
 from acausal.symbolic.nodes import Node
 from acausal.tables.parameter_array import ParameterArray
 
 
-def lower_model(model: Model, base: FlatModel | None = None) -> FlatModel:
+def lower_model(model: ModelIR, base: FlatModel | None = None) -> FlatModel:
     """Return the flat model. For an extension, `base` is the flat model that it extends."""
     base = base or FlatModel.empty()
     builder = FlatBuilder(base, model)
@@ -78,10 +78,10 @@ def lower_model(model: Model, base: FlatModel | None = None) -> FlatModel:
         topology=base.topology if model.first_part else model.topology,
         mechanism=mechanism,
         node_of=node_of,
-        balance_row=narrowed(balance_row, np.int32),
+        balance_row=narrow(balance_row, np.int32),
         input_row=inputs.rows,
         driven_inputs=frozenset(inputs.driven),
-        start=narrowed(start, np.int32),
+        start=narrow(start, np.int32),
         auxiliaries=auxiliaries,
         warnings=base.warnings,
         initial=initial,

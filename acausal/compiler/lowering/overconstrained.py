@@ -12,13 +12,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from acausal.compiler.flat.flat_model import Mechanism
+from acausal.compiler.lowering.behaviour import EquationLowering
 from acausal.compiler.lowering.builder import FlatBuilder
 from acausal.compiler.lowering.connection_sets import ConnectionSets
-from acausal.compiler.lowering.equations import EquationLowering
 from acausal.compiler.lowering.scope import INSTANCE, Scope
 from acausal.core.arrays import indices
 from acausal.core.errors import ModelError
-from acausal.ir.model import Connector, Source
+from acausal.ir.model_ir import Connector, Source
 from acausal.ir.references import Reference, refer_to, refer_to_partner
 from acausal.ir.topology import End
 from acausal.symbolic import nodes

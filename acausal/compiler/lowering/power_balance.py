@@ -22,7 +22,7 @@ from acausal.compiler.lowering.scope import Scope
 from acausal.compiler.lowering.templates import Store, TermCollector
 from acausal.core.arrays import Mask, joined
 from acausal.core.units.quantities import dimension_of
-from acausal.ir.model import Class, Connector
+from acausal.ir.model_ir import Class, Connector
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import ZERO, Node, apply
 

@@ -18,7 +18,7 @@ from acausal.compiler.lowering.templates import Column
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
 from acausal.symbolic import nodes
-from acausal.symbolic.calculus import can_be_undefined, find_held_coefficient
+from acausal.symbolic.calculus import can_be_undefined, find_discrete_coefficient
 from acausal.symbolic.nodes import ONE, TIME, VARIABLES, ZERO, Node, apply, walk
 
 _CONDITION_COUNTS = {"where": 1, "and": 2, "or": 2, "not": 1}  # their first arguments
@@ -42,7 +42,7 @@ class EventError(ModelError):
 
 
 def varies_between_events(node: Node) -> bool:
-    return not node.is_held and bool(node.reads & VARIABLES or TIME in walk(node))
+    return not node.is_discrete and bool(node.reads & VARIABLES or TIME in walk(node))
 
 
 class RelationFreezer:
@@ -90,10 +90,12 @@ class RelationFreezer:
 
     def _freeze_node(self, node: Node, order: list[Node], context: Context) -> Node:
         if (positions := self.find_discrete_positions(node)) is not None:
-            return self._share((node,), lambda: nodes.held(self._scope.add_numbers(positions)))
+            return self._share(
+                (node,), lambda: nodes.read_discrete(self._scope.add_numbers(positions))
+            )
         args = tuple([self._frozen[context][arg] for arg in node.args])
-        if node.op == "der" and node.args[0].op == "reference" and args[0].op == "held":
-            return (args[0] - nodes.earlier(args[0])) * nodes.KICK
+        if node.op == "der" and node.args[0].op == "reference" and args[0].op == "discrete":
+            return (args[0] - nodes.read_before_jump(args[0])) * nodes.DISCRETE_IMPULSE
         if node.op == "sample":
             return self._freeze_sample(*args[1:])
         if node.op == "started":
@@ -139,7 +141,7 @@ class RelationFreezer:
         if discrete is None:
             slots = self._scope.make_slot(self.freeze(quantity, self._source), self._source)
         positions, value = self._scope.add_discrete_state(self._source)
-        self._events.add("memories", positions, NONE if discrete is None else discrete, slots)
+        self._events.add("pre_values", positions, NONE if discrete is None else discrete, slots)
         return value
 
     def _freeze_logic(self, node: Node, args: tuple[Node, ...]) -> Node:
@@ -218,13 +220,13 @@ class RelationFreezer:
         scope = self._scope
         slots, levels = scope.make_slot(value, self._source), scope.add_logic(level)
         positions, result = scope.add_discrete_state(self._source)
-        self._events.add("switches", positions, kind, slots, levels)
+        self._events.add("state_events", positions, kind, slots, levels)
         return result
 
     def _add_time_event(self, kind: int, origin: Node, period: Node, rest: Node) -> Node:
         positions, result = self._scope.add_discrete_state(self._source)
         rows = map(self._scope.add_logic, (origin, period, rest))
-        self._events.add("timers", positions, kind, *rows)
+        self._events.add("time_events", positions, kind, *rows)
         return result
 
     def _freeze_lookup(self, call: Node, order: list[Node], table: Node, *x: Node) -> Node:
@@ -242,7 +244,7 @@ class RelationFreezer:
                 self.scheduled.add((call, axis))
             elif not (_may_fail(own) and any(node.op in _CONDITION_COUNTS for node in order)):
                 arguments[axis] = self._scope.make_variable(own, self._source)
-        reading = call.args[0].value._replace(held_axes=tuple(pieces))
+        reading = call.args[0].value._replace(frozen_axes=tuple(pieces))
         return apply("lookup", nodes.reading(reading), table, *arguments, *pieces.values())
 
     def _add_schedule(self, table: Node, axis: int, x: Node, slope: Node) -> Node:
@@ -266,13 +268,13 @@ class RelationFreezer:
         positions, past = scope.add_discrete_state(source)
         flags, is_direct = scope.add_discrete_state(source)
         self._events.add("delays", positions, flags, slots, scope.add_parameter(seconds))
-        present, past = scope.make_variable(value, source), nodes.delayed(past.args[1])
+        present, past = scope.make_variable(value, source), nodes.read_delayed(past.args[1])
         return scope.make_variable(apply("where", is_direct, present, past), source)
 
 
 def _find_time_coefficient(value: Node) -> Node | None:
     """Return the slope of a value that is linear in time between events, or else None."""
-    return None if value.reads & VARIABLES else find_held_coefficient(value, TIME)
+    return None if value.reads & VARIABLES else find_discrete_coefficient(value, TIME)
 
 
 def _is_boolean(condition: Node) -> bool:

@@ -104,7 +104,7 @@ class Scope:
     def add_discrete_state(self, source: int) -> tuple[Indices, Node]:
         """Return the positions of a new discrete state, and the expression that reads it."""
         positions = self.builder.events.add_discrete_states(self.parts, source)
-        return positions, nodes.held(self.add_numbers(positions))
+        return positions, nodes.read_discrete(self.add_numbers(positions))
 
     def add_residual(self, residual: Node, source: int, rows: Column) -> None:
         """Add an expression to these rows. Its relations must already be frozen."""

@@ -20,7 +20,7 @@ from acausal.core.arrays import Indices, Mask, indices, joined, mask_of
 from acausal.core.errors import ModelError
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import label_components, search
-from acausal.symbolic.nodes import CLOCK, Node, rewrite
+from acausal.symbolic.nodes import TIME_OR_FLAG, Node, rewrite
 
 Edges = tuple[Indices, Indices]
 
@@ -34,7 +34,7 @@ class ActionOrder(NamedTuple):
 
 def order_actions(flat: FlatModel, system: NodalSystem) -> ActionOrder:
     actions = flat.events.actions
-    sets = (actions.held != NONE) | (actions.slot != NONE)
+    sets = (actions.discrete != NONE) | (actions.slot != NONE)
     is_determined = system.unknowns.derivative[system.find_places(actions.slot)] < 0
     if len(refused := np.flatnonzero((actions.slot != NONE) & is_determined)):
         raise ModelError(describe_refused_target(flat, refused[0]))
@@ -50,32 +50,37 @@ def order_actions(flat: FlatModel, system: NodalSystem) -> ActionOrder:
 
 
 class _ActionGraph:
-    """The dependencies among the places of z and of the clock array, formulas, and actions."""
+    """The dependencies among the places of z and of the knowns, formulas, and actions."""
 
     def __init__(self, events: Events, system: NodalSystem, sets: Mask) -> None:
-        self._p, self._clock = system.recipe.values, len(system.unknowns) + 1
-        logic = self._clock + events.clock_size
+        self._p, self._first_known = system.recipe.values, len(system.unknowns) + 1
+        logic = self._first_known + events.known_count
         values = logic + events.logic_count
         self.size = values + events.value_count + len(sets)
         self.actions = np.arange(self.size - len(sets), self.size)
-        table, clock, timers = events.actions, self._clock, events.timers
-        targets = np.where(table.held != NONE, clock + table.held, system.find_places(table.slot))
+        table, first_known, timers = events.actions, self._first_known, events.time_events
+        targets = np.where(
+            table.discrete != NONE, first_known + table.discrete, system.find_places(table.slot)
+        )
         self.writes = self.actions[sets], targets[sets]
         read = find_discrete_states(system.batches, self._p, in_partials=True)
-        in_partials = mask_of(self.size, clock + read)
+        in_partials = mask_of(self.size, first_known + read)
         self._is_mode = in_partials & ~mask_of(self.size, targets[sets])
         self.direct = _join_edges(
-            *self._trace_equations(system, targets[sets & (table.held == NONE)]),
+            *self._trace_equations(system, targets[sets & (table.discrete == NONE)]),
             *self._list_reads(events.logic, logic + np.arange(events.logic_count)),
             *self._list_reads(system.values, values + np.arange(events.value_count)),
-            (logic + events.definitions.formula, clock + events.definitions.position),
+            (logic + events.definitions.formula, first_known + events.definitions.position),
             (values + table.formula[sets], self.actions[sets]),
         )
         self.switched = _join_edges(
-            (system.find_places(events.switches.slot), clock + events.switches.position),
-            (logic + events.switches.level, clock + events.switches.position),
-            *[(logic + rows, clock + timers.position) for rows in timers[2:]],
-            (clock + table.trigger, self.actions),
+            (
+                system.find_places(events.state_events.slot),
+                first_known + events.state_events.position,
+            ),
+            (logic + events.state_events.level, first_known + events.state_events.position),
+            *[(logic + rows, first_known + timers.position) for rows in timers[2:]],
+            (first_known + table.trigger, self.actions),
         )
 
     def find_waits(self, loop: Indices) -> tuple[Indices, Indices, Indices]:
@@ -118,7 +123,7 @@ class _ActionGraph:
     def _list_reads(self, batches: list[Batch], vertex_of_row: Indices) -> list[Edges]:
         edges = []
         for batch in batches:
-            held = self._clock + batch.find_discrete_positions(self._p, batch.template)
+            held = self._first_known + batch.find_discrete_positions(self._p, batch.template)
             read = np.hstack([batch.slots, held])
             edges.append((read.ravel(), np.repeat(vertex_of_row[batch.rows], read.shape[1])))
         return edges
@@ -130,7 +135,7 @@ def _drop_present_reads(batch: Batch) -> Batch:
     def rule(node: Node) -> Node:
         return node.args[2] if node.op == "where" and node.args[2].op == "delayed" else node
 
-    has_time = batch.template.reads & CLOCK
+    has_time = batch.template.reads & TIME_OR_FLAG
     return batch.with_template(rewrite(batch.template, rule)) if has_time else batch
 
 

@@ -13,7 +13,7 @@ from acausal.compiler.structure.mechanisms import describe_redundancy
 from acausal.compiler.structure.nodal import Island, NodalSystem
 from acausal.core.arrays import Indices, Mask, indices, joined, mask_of
 from acausal.core.errors import ModelError, counted, listing
-from acausal.ir.model import Imbalance
+from acausal.ir.model_ir import Imbalance
 from acausal.ir.names import ORDERS
 from acausal.sparse.matching import match
 from acausal.symbolic.calculus import DELAY

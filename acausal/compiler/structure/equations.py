@@ -102,7 +102,7 @@ class GenericPoint:
         return floats(0.5 + (mixed >> np.uint64(11)) / 2.0**53)
 
 
-class _GenericClock(GenericPoint):
+class _GenericKnowns(GenericPoint):
     def __getitem__(self, positions: Any) -> Any:
         return super().__getitem__(positions) if np.ndim(positions) else 0.618 * (positions == 0)
 
@@ -125,7 +125,7 @@ def find_vanishing(batch: Batch, p: ParameterArray) -> Mask:
 
 
 def _compute_generic_partials(batch: Batch, p: ParameterArray) -> Floats:
-    values = batch.compute_partials(p, GenericPoint(), _GenericClock())
+    values = batch.compute_partials(p, GenericPoint(), _GenericKnowns())
     varies = np.array([fixed is None for fixed in split(batch)[0]], dtype=bool)
     # At this point, a partial may be zero or undefined by accident.
     terms, columns = np.nonzero(~np.isfinite(values) | ((values == 0) & varies))

@@ -22,7 +22,7 @@ from acausal.core.arrays import Floats, Indices, Mask, distinct, floats, joined,
 from acausal.core.errors import ModelError, counted, listing
 from acausal.ir.names import ONE_PARAMETER, ORDERS
 from acausal.sparse.condensation import factor_with_superlu
-from acausal.symbolic.nodes import CLOCK, DISCRETE, held, parameter, variable
+from acausal.symbolic.nodes import DISCRETE, TIME_OR_FLAG, parameter, read_discrete, variable
 from acausal.tables.parameter_array import ParameterArray
 
 # The mobility of an unknown with a hard condition, a guess, a joint's default, or none of these.
@@ -224,7 +224,9 @@ def _find_kinematic_rows(flat: FlatModel, batches: list[Any], matters: Mask) -> 
     variables, is_row = slots // ORDERS, np.isin(flat.row_part, flat.mechanism.parts)
     is_flow = flat.names.collect_attribute("role", object) == "through"
     is_row[rows[(slots % ORDERS > 0) | is_flow[variables]]] = False
-    is_row[joined([b.rows for b in batches if b.template.reads & (CLOCK | DISCRETE)])] = False
+    is_row[joined([b.rows for b in batches if b.template.reads & (TIME_OR_FLAG | DISCRETE)])] = (
+        False
+    )
     while True:
         uses = np.bincount(variables[is_row[rows]], minlength=flat.variable_count)
         loose = rows[is_row[rows] & (uses[variables] == 1) & ~matters[variables]]
@@ -293,7 +295,7 @@ def remove_redundant_constraints(flat: FlatModel, redundancy: Redundancy) -> Fla
     kept = select_rows(flat.batches, ~mask_of(flat.row_count, joined([rows, mixed])))
     entries = np.repeat(mixed, len(mixed))
     origins = zip(events.origins, (flat.row_part[entries], flat.row_source[entries]), strict=True)
-    positions = events.clock_size + 2 * np.arange(len(entries))
+    positions = events.locate_new_states(np.arange(len(entries)))
     return replace(
         flat,
         batches=merge_batches([*kept, zeros]),
@@ -310,7 +312,7 @@ def build_mixing_terms(flat: FlatModel, coefficients: Coefficients) -> list[Batc
     slots = np.where(is_gap, mechanism.gaps[mixed], mechanism.reactions[mixed]) * ORDERS
     rows, places = np.repeat(mechanism.rows[mixed], len(mixed)), floats(mechanism.mixing)
     columns = slots.reshape(-1, 1), coefficients.store_literals(places)[:, None]
-    return [Batch(held(parameter(0)) * variable(0), *columns, rows, rows)]
+    return [Batch(read_discrete(parameter(0)) * variable(0), *columns, rows, rows)]
 
 
 def describe_loop(flat: FlatModel, loop: int) -> str:

@@ -14,11 +14,10 @@ from acausal.compiler.structure.aliases import GROUND, Aliases
 from acausal.compiler.structure.coefficients import Recipe
 from acausal.compiler.structure.table_terms import TableDerivatives
 from acausal.core.arrays import Floats, Indices, Ints, Mask, floats, ints, joined, mask_of
+from acausal.core.knowns import DISCRETE_IMPULSE, IMPULSE, IS_STEADY, TIME
 from acausal.ir.names import ORDERS
-from acausal.symbolic.nodes import IMPULSE, KICK, STILL
 from acausal.tables.parameter_array import ParameterArray
 
-_IMPULSES = IMPULSE.value, KICK.value
 _FEW_TERMS = 10_000  # up to this size, `np.add.at` is faster than building a sparse matrix
 
 
@@ -67,12 +66,12 @@ class Elimination:
         stored = np.flatnonzero(self.place_in_z[needed] > GROUND)
         read = [step.find_discrete_positions(p, step.template).ravel() for step in steps]
         held = np.unique(joined(read))
-        clock = np.count_nonzero(self.place_in_z >= 0) + 1 if len(held) else 0
+        first_known = np.count_nonzero(self.place_in_z >= 0) + 1 if len(held) else 0
         return SlotReader(
             size=len(needed),
             stored=stored,
             held=held,
-            places=joined([self.place_in_z[needed[stored]], clock + held]),
+            places=joined([self.place_in_z[needed[stored]], first_known + held]),
             steps=[
                 replace(step, slots=line_of(step.slots), rows=line_of(step.rows))
                 for step in reversed(steps)
@@ -88,52 +87,56 @@ class SlotReader:
     size: int
     stored: Indices  # the lines that are copied from z
     held: Indices  # the positions of the discrete states that it reads
-    places: Indices  # where both are in a point, which is z, a spare place and the clock array
+    places: Indices  # where both are in a point, which is z, a spare place and the knowns
     steps: list[Batch]
     aliases: Aliases
 
     def compute_values(
-        self, p: ParameterArray, t: Floats, z: Floats, impulse: float = 0.0, is_still: bool = False
+        self, p: ParameterArray, t: Floats, z: Floats, impulse: float = 0.0, is_steady: bool = False
     ) -> Floats:
         """Return a line for each slot and a column for each time. `z` has the lines of `places`."""
         aliases, table = self.aliases, z
         if self.steps or len(self.stored) < self.size:
-            table = self.compute_table(p, t, z, impulse, is_still)[0]
+            table = self.compute_table(p, t, z, impulse, is_steady)[0]
         return floats(p[aliases.scale, None] * table[aliases.root] + p[aliases.offset, None])
 
     def compute_table(
-        self, p: ParameterArray, t: Floats, z: Floats, impulse: float = 0.0, is_still: bool = False
-    ) -> tuple[Floats, ReaderClock]:
+        self, p: ParameterArray, t: Floats, z: Floats, impulse: float = 0.0, is_steady: bool = False
+    ) -> tuple[Floats, SampledKnowns]:
         table = np.zeros((self.size, len(t)))
         table[self.stored] = z[: len(self.stored)]
-        clock = ReaderClock(t, self.held, z[len(self.stored) :], impulse, is_still)
+        knowns = SampledKnowns(t, self.held, z[len(self.stored) :], impulse, is_steady)
         for step in self.steps:
-            terms = step.evaluate(step.template, p, table, clock)
+            terms = step.evaluate(step.template, p, table, knowns)
             if len(t) == 1 or terms.size <= _FEW_TERMS:
                 np.add.at(table, step.rows, terms)
                 continue
             targets, which = np.unique(step.rows, return_inverse=True)
             sums: Any = csr_array((np.ones(len(step)), (which, np.arange(len(step)))))
             table[targets] += sums @ terms
-        return table, clock
+        return table, knowns
 
 
 @dataclass(frozen=True)
-class ReaderClock:
-    """Stands in for the clock array, at many times."""
+class SampledKnowns:
+    """Stands in for the knowns, at many times."""
 
     t: Floats
     held: Indices
     values: Floats
     impulse: float
-    is_still: bool
+    is_steady: bool
 
     def __getitem__(self, positions: Any) -> Any:
         if np.ndim(positions):
             return self.values[self.held.searchsorted(positions)]
-        if positions == STILL.value:
-            return float(self.is_still)
-        return self.t if positions == 0 else self.impulse * (positions in _IMPULSES)
+        if positions == IS_STEADY:
+            return float(self.is_steady)
+        return (
+            self.t
+            if positions == TIME
+            else self.impulse * (positions in (IMPULSE, DISCRETE_IMPULSE))
+        )
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from acausal.core.arrays import (
     distinct,
     joined,
     mask_of,
-    narrowed,
+    narrow,
     positions,
 )
 from acausal.core.errors import ModelError
@@ -53,7 +53,7 @@ def _reduce(flat: FlatModel, parameters: ParameterArray, pinned: Collection[int]
     equations = replace(equations, wanted=[*pinned, *read[read % ORDERS > 0]])
     equations, offsets, islands = regularise(equations)
     batches, combined = equations.batches, equations.combined
-    index, differentiations = offsets.index, narrowed(offsets.differentiations, np.int8)
+    index, differentiations = offsets.index, narrow(offsets.differentiations, np.int8)
     switching = _find_differentiated_switches(batches, differentiations)
     table_derivatives = table_terms.find_table_derivatives(batches, offsets.differentiations)
     roles = _find_roles(equations, offsets)
@@ -183,9 +183,9 @@ def _find_roles(equations: EquationSet, offsets: Offsets) -> _Roles:
     np.fmin.at(nominal, slot_of, flat.names.collect_attribute("nominal", np.float64))
     return _Roles(
         flat=flat,
-        slots=Slots(slot_of, narrowed(offsets.highest_order[column], np.int8)),
+        slots=Slots(slot_of, narrow(offsets.highest_order[column], np.int8)),
         variable=joined([[0], np.repeat(unknowns, counts)]),
-        order=narrowed(np.arange(size) - joined([[0], np.repeat(first, counts)]), np.int8),
+        order=narrow(np.arange(size) - joined([[0], np.repeat(first, counts)]), np.int8),
         is_candidate=mask_of(size, first[columns[orders > 0]]),
         is_preferred=mask_of(size, slot_of[flat.names.collect_attribute("preferred", np.bool_)]),
         has_start=mask_of(size, slot_of[flat.start >= 0]),

@@ -19,7 +19,16 @@ from acausal.core.arrays import Floats, Indices, Mask, best_of_each, equal_rows,
 from acausal.ir.names import MINUS_ONE_PARAMETER
 from acausal.symbolic import nodes as symbolic
 from acausal.symbolic.calculus import can_be_undefined
-from acausal.symbolic.nodes import CLOCK, ONE, ZERO, Node, parameter, substitute, variable, walk
+from acausal.symbolic.nodes import (
+    ONE,
+    TIME_OR_FLAG,
+    ZERO,
+    Node,
+    parameter,
+    substitute,
+    variable,
+    walk,
+)
 
 _MAX_ROUNDS = 40
 _MAX_GAIN = 2e6  # from a potential to a flow, in SI units
@@ -184,7 +193,7 @@ class Stamper:
             is_cheap = (uses - 1) * (len(batch.columns) - 1) <= _MAX_COPIED
             wanted = is_local & is_cheap & (uses > 1) & ~self.kept
             # A signal stays under error control, because a kink could otherwise hide it.
-            if batch.template.reads & CLOCK:
+            if batch.template.reads & TIME_OR_FLAG:
                 wanted &= ~find_implicit_slots(self.batches, len(wanted))
             for column, terms in self._find_solvable(batch, wanted):
                 rest = substitute(batch.template, {variable(column): ZERO})

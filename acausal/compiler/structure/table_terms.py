@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acausal.compiler.flat.batches import Batch, merge_batches
-from acausal.compiler.flat.event_tables import PIECE, Events, Origins, Pieces, Switches
+from acausal.compiler.flat.event_tables import PIECE, Events, Origins, Pieces, StateEvents
 from acausal.compiler.flat.flat_model import FIXED, FlatModel
 from acausal.compiler.structure.coefficients import Coefficients
 from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices, joined
@@ -138,13 +138,13 @@ class PieceHolder:
         if count == 0:
             return events
         tables, axes, slots = np.transpose(list(self._numbers))
-        lines, positions = np.arange(count), events.clock_size + 2 * np.arange(count)
+        lines, positions = np.arange(count), events.locate_new_states(np.arange(count))
         origins = flat.row_part[self._rows], flat.row_source[self._rows]
         switches = positions, np.full(count, PIECE), slots, lines
         return replace(
             events,
             origins=Origins(*map(joined, zip(events.origins, origins, strict=True))),
-            switches=Switches(*map(joined, zip(events.switches, switches, strict=True))),
+            state_events=StateEvents(*map(joined, zip(events.state_events, switches, strict=True))),
             pieces=Pieces(positions, tables, axes, indices(np.isin(lines, list(self._jumping)))),
         )
 
@@ -154,7 +154,7 @@ class PieceHolder:
             (call, axis)
             for call in find_lookups(batch.template)
             for axis in range(len(call.args[0].value.orders))
-            if call.args[2 + axis].op == "variable" and axis not in call.args[0].value.held_axes
+            if call.args[2 + axis].op == "variable" and axis not in call.args[0].value.frozen_axes
         ]
         jumps = np.transpose([self._has_jump(batch, *each) for each in free])
         if not jumps.any():
@@ -174,11 +174,11 @@ class PieceHolder:
         for call, axis in chosen:
             batch, position = batch.add_parameter(self._allocate_positions(batch, call, axis))
             so_far = replacements.get(call, call)
-            replacements[call] = _insert_piece(so_far, axis, nodes.held(position))
+            replacements[call] = _insert_piece(so_far, axis, nodes.read_discrete(position))
         return batch.with_template(nodes.substitute(batch.template, replacements))
 
     def _allocate_positions(self, batch: Batch, call: Node, axis: int) -> Indices:
-        """Return parameters that give each term the position of its piece in the clock array."""
+        """Return parameters that give each term the position of its piece in the knowns."""
         tables = batch.parameters[:, call.args[1].value].tolist()
         slots = self._flat_slots[batch.slots[:, call.args[2 + axis].value]].tolist()
         numbers = []
@@ -187,13 +187,15 @@ class PieceHolder:
             self._rows += [row] * (len(self._numbers) - len(self._rows))
         if not any(call.args[0].value.orders):
             self._jumping.update(numbers)
-        return self._coefficients.store_literals(self._flat.events.clock_size + 2 * floats(numbers))
+        return self._coefficients.store_literals(
+            floats(self._flat.events.locate_new_states(indices(numbers)))
+        )
 
 
 def _insert_piece(call: Node, axis: int, piece: Node) -> Node:
     what, table, *rest = call.args
     count = len(what.value.orders)
-    pieces = dict(zip(what.value.held_axes, rest[count:], strict=True)) | {axis: piece}
+    pieces = dict(zip(what.value.frozen_axes, rest[count:], strict=True)) | {axis: piece}
     axes = tuple(sorted(pieces))
-    reading = nodes.reading(what.value._replace(held_axes=axes))
+    reading = nodes.reading(what.value._replace(frozen_axes=axes))
     return nodes.apply("lookup", reading, table, *rest[:count], *map(pieces.__getitem__, axes))

@@ -45,7 +45,7 @@ def differentiate_terms(batch: Batch) -> list[Batch]:
     if is_impulse(batch.template):
         return [replace(batch, template=substitute(batch.template, {IMPULSE: nodes.DOUBLET}))]
     wide = replace(batch, slots=np.hstack([batch.slots, batch.slots + 1]))
-    template = substitute(batch.template, {nodes.KICK: ZERO})
+    template = substitute(batch.template, {nodes.DISCRETE_IMPULSE: ZERO})
     try:
         derivative = calculus.differentiate_in_time(template, len(batch.columns))
     except NotDifferentiable as error:
@@ -63,14 +63,16 @@ def _build_impulse(template: Node) -> Node:
     """Return the impulse in the time derivative when the template's discrete states jump."""
     if not template.reads & nodes.DISCRETE:
         return ZERO
-    earlier = {node: nodes.earlier(node) for node in walk(template) if node.op == "held"}
+    earlier = {
+        node: nodes.read_before_jump(node) for node in walk(template) if node.op == "discrete"
+    }
     jump = template - substitute(template, earlier)
     return apply("where", apply("ne", IMPULSE, ZERO), jump * IMPULSE, ZERO)
 
 
 def is_impulse(template: Node) -> bool:
-    reads_clock = bool(template.reads & nodes.CLOCK)
-    return reads_clock and not {IMPULSE, nodes.DOUBLET}.isdisjoint(walk(template))
+    reads_flag = bool(template.reads & nodes.TIME_OR_FLAG)
+    return reads_flag and not {IMPULSE, nodes.DOUBLET}.isdisjoint(walk(template))
 
 
 def find_jump_partials(batch: Batch) -> list[Node]:
@@ -83,7 +85,7 @@ def find_jump_partials(batch: Batch) -> list[Node]:
 def find_unlocated_switches(template: Node) -> list[Node]:
     """Return the operations that can jump without an event."""
     found = walk(template, stop=_is_guard)
-    return [node for node in found if node.op in _JUMPING and not node.is_held]
+    return [node for node in found if node.op in _JUMPING and not node.is_discrete]
 
 
 def _is_guard(node: Node) -> bool:

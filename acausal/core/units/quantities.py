@@ -221,7 +221,9 @@ def _has_energy(dimension: Dimension) -> bool:
     return dimension.get("m") == 2 * dimension.get("kg", 0)
 
 
-def reconversion(given: str, unit: str | None, is_difference: bool) -> tuple[float, float] | None:
+def find_reconversion(
+    given: str, unit: str | None, is_difference: bool
+) -> tuple[float, float] | None:
     """Return the conversion for this declaration, or None if it fails or is the default one."""
     try:
         found = conversion(given, unit, is_difference)

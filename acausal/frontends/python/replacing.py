@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from typing import Any, Protocol, TypeVar, cast
 
 from acausal.core.errors import ModelError, did_you_mean, listing
-from acausal.core.names import pattern_expression
+from acausal.core.name_matching import compile_pattern
 from acausal.frontends.python.language.component_base import ComponentBase, is_signal
 from acausal.frontends.python.language.declarations import (
     Declaration,
@@ -97,7 +97,7 @@ def _list_contents(root: ComponentBase) -> Iterator[tuple[str, object]]:
 
 def _find_targets(system: ComponentBase, path: Any) -> list[tuple[str, ComponentBase]]:
     parts = [pair for pair in _list_parts(system) if pair[0]]
-    fits = pattern_expression(path).fullmatch if isinstance(path, str) else None
+    fits = compile_pattern(path).fullmatch if isinstance(path, str) else None
     named = set(map(id, path._parts if isinstance(path, LevelView) else [path]))
     found = [(at, part) for at, part in parts if (fits(at) if fits else id(part) in named)]
     if not found:

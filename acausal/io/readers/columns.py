@@ -19,10 +19,10 @@ from acausal.core.arrays import Floats, floats
 from acausal.core.errors import DataError, ModelError, did_you_mean, listing
 from acausal.core.units.dimensions import coherent_dimension
 from acausal.core.units.quantities import Origin, array_to_si
-from acausal.io.events import SavedEvents
 from acausal.io.readers import cells
 from acausal.io.readers.cells import CellError, Kind, parse_stamps
 from acausal.io.readers.titles import find_origin, fold_name, interpret_unit
+from acausal.io.saved_events import SavedEvents
 
 Key: TypeAlias = str | int
 """A column's name, or its position counted from 0."""

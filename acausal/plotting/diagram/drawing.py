@@ -20,7 +20,7 @@ from matplotlib.patches import FancyBboxPatch, Polygon
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Bbox
 
-from acausal.core.cards import shortened
+from acausal.core.cards import shorten
 from acausal.core.errors import ModelError
 from acausal.plotting.diagram.elements import Box, Diagram, DomainStyle, Wire
 from acausal.plotting.diagram.layout import lay_out
@@ -194,7 +194,7 @@ def _assign_colors(boxes: Sequence[Box], wires: Sequence[Wire]) -> dict[DomainSt
 def _abbreviate(text: str, limit: int = _MAX_LETTERS) -> str:
     """Shorten a long text in its middle, since the end of a path says the most."""
     short = text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
-    return shortened(short, limit)
+    return shorten(short, limit)
 
 
 def _measure(text: str, size: float, weight: Any = "normal") -> float:

@@ -79,7 +79,7 @@ def check_triggers(actions: WhenActions, problem: Problem, is_new_round: bool) -
     for k in range(actions.count):
         has_begun = actions.touched_in[problem.z_size + 1 + actions.triggers[k]] == actions.round
         if actions.is_pending[k] != _CERTAIN and not has_begun:
-            is_new = problem.clock[actions.triggers[k]] != 0 and not actions.was_true[k]
+            is_new = problem.knowns[actions.triggers[k]] != 0 and not actions.was_true[k]
             is_certain = is_new_round and not actions.is_sampled[k]
             actions.is_pending[k] = 0 if not is_new else _CERTAIN if is_certain else _LIKELY
 
@@ -87,7 +87,7 @@ def check_triggers(actions: WhenActions, problem: Problem, is_new_round: bool) -
 @routine
 def close_round(actions: WhenActions, problem: Problem) -> None:
     for k in range(actions.count):
-        actions.was_true[k] = problem.clock[actions.triggers[k]] != 0
+        actions.was_true[k] = problem.knowns[actions.triggers[k]] != 0
         actions.is_pending[k] = _CERTAIN if actions.is_pending[k] else 0
         if 0 <= actions.targets[k] < problem.z_size:
             problem.roles[actions.targets[k]] &= ~JUST_ASSIGNED
@@ -141,19 +141,19 @@ def _block_actions(actions: WhenActions, stage: int, min_strength: int) -> bool:
 @routine
 def _run_action(actions: WhenActions, problem: Problem, k: int) -> bool:
     """Return false if the value to assign is undefined."""
-    target, clock = actions.targets[k], problem.z_size + 1
+    target, first_known = actions.targets[k], problem.z_size + 1
     actions.is_pending[k] = 0
-    actions.ran_in[k] = actions.touched_in[clock + actions.triggers[k]] = actions.round
+    actions.ran_in[k] = actions.touched_in[first_known + actions.triggers[k]] = actions.round
     if target == NO_TARGET:
         if actions.formulas[k] >= 0 and actions.ending < 0:
             actions.ending = k
         return True
     value = (actions.values.values[actions.formulas[k]] - actions.offsets[k]) / actions.scales[k]
     actions.touched_in[target], actions.given[k] = actions.round, value
-    if not (math.isfinite(value) or (target >= clock and value == value)):
+    if not (math.isfinite(value) or (target >= first_known and value == value)):
         return False
-    if target >= clock:
-        set_discrete(problem, target - clock, value)
+    if target >= first_known:
+        set_discrete(problem, target - first_known, value)
     elif problem.z[target] != value:
         problem.z[target] = value
         problem.roles[target] |= JUST_ASSIGNED

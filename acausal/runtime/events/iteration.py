@@ -4,6 +4,14 @@ It advances by one phase in each call, so that it can return to Python at any po
 """
 
 from acausal.core.arrays import Floats
+from acausal.core.knowns import (
+    BEFORE_JUMP,
+    DISCRETE_IMPULSE,
+    DISCRETE_STRIDE,
+    FIRST_DISCRETE,
+    IMPULSE,
+    TIME,
+)
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
 from acausal.runtime.events import state_events
@@ -19,17 +27,13 @@ from acausal.runtime.events.logic import DiscreteLogic, compute_resolution, upda
 from acausal.runtime.events.state_events import StateEventSet
 from acausal.runtime.integrators.methods import EVENT_KINDS
 from acausal.runtime.nonlinear.newton import solve_with_nudges
-from acausal.runtime.nonlinear.square_system import SquareSystem, find_correction
+from acausal.runtime.nonlinear.square_system import SquareSystem, solve_for_residual
 from acausal.runtime.output.recorder import EventRecorder, log_event, log_part, log_values
 from acausal.runtime.problem import (
     DERIVATIVE,
-    FIRST_DISCRETE,
-    IMPULSE,
     IN_IMPULSE,
     IN_JACOBIAN,
     IN_LOG,
-    KICK,
-    TIME,
     Problem,
     evaluate_residual,
     set_discrete,
@@ -41,7 +45,9 @@ from acausal.sparse.blocks import copy
 # the actions of `when` clauses.
 CONVERGED, SEARCHING, UNDER_IMPULSE, JUMPING, ACTING = range(5)
 
-HUGE = 1e9  # an impulse is modelled as a force of this many times its size
+# Which modes hold during an impulse is decided with a force of this many times its size, since
+# kinks such as `abs(f)` must take the branch of an unbounded force. The jump does not depend on it.
+LARGE_FORCE = 1e9
 
 _MAX_ROUNDS = 10_000
 _MAX_AT_ONE_TIME = 2_000
@@ -57,7 +63,7 @@ class EventIteration(Record):
     phase: int
     carried_count: int  # the first state events, whose modes come from an earlier run
     cause: int  # a position, or -1
-    before: Floats  # the clock array before the event
+    before: Floats  # the knowns before the event
     first_round: float
     has_acted: int  # in this round
     has_solved: int
@@ -80,11 +86,11 @@ class EventIteration(Record):
 def begin_iteration(event: EventIteration, cause: int) -> None:
     """Begin an event. z and the discrete states must be as they are just before it."""
     problem, logic, actions = event.problem, event.logic, event.actions
-    copy(event.before, problem.clock, problem.clock_size)
+    copy(event.before, problem.knowns, problem.known_count)
     log_values(event.log, problem, 0)
     update_pre_values(actions, problem)
     state_events.begin_mode_search(event.state_events)
-    logic.now = problem.clock[TIME] + compute_resolution(logic, problem.clock[TIME])
+    logic.now = problem.knowns[TIME] + compute_resolution(logic, problem.knowns[TIME])
     actions.round += 1
     event.cause, event.first_round, event.phase = cause, actions.round, SEARCHING
     event.has_acted = event.has_solved = actions.has_reset = 0
@@ -114,7 +120,7 @@ def iterate_event(event: EventIteration, system: SquareSystem) -> int:
     if event.has_impulses and _causes_impulse(problem):
         # The modes are found under the impulse first, since no friction holds against it.
         copy(event.saved, problem.z, problem.z_size)
-        set_impulse(problem, HUGE)
+        set_impulse(problem, LARGE_FORCE)
         event.phase = UNDER_IMPULSE
     else:
         event.phase = ACTING
@@ -174,15 +180,15 @@ def _find_changed_time_event(event: EventIteration) -> int:
     """Return the position of the first time event that has changed in this event, or -1."""
     for k in range(event.logic.time_event_count):
         position = event.logic.time_events[5 * k]
-        if event.problem.clock[position] != event.before[position]:
+        if event.problem.knowns[position] != event.before[position]:
             return int(position)
     return -1
 
 
 @routine
 def _causes_impulse(problem: Problem) -> bool:
-    for position in range(FIRST_DISCRETE, problem.clock_size, 2):
-        is_new = problem.clock[position] != problem.clock[position + 1]
+    for position in range(FIRST_DISCRETE, problem.known_count, DISCRETE_STRIDE):
+        is_new = problem.knowns[position] != problem.knowns[position + BEFORE_JUMP]
         if is_new and problem.effects[position] & IN_IMPULSE:
             return True
     return False
@@ -190,32 +196,35 @@ def _causes_impulse(problem: Problem) -> bool:
 
 @routine
 def set_impulse(problem: Problem, size: float) -> None:
-    problem.clock[IMPULSE] = problem.clock[KICK] = size
+    problem.knowns[IMPULSE] = problem.knowns[DISCRETE_IMPULSE] = size
     problem.has_jacobian, problem.is_stale = 0, 1
 
 
 @routine
 def _compute_impulses(event: EventIteration, system: SquareSystem) -> None:
-    """Solve at two sizes of the force and subtract, which cancels all terms but the impulses.
+    """Solve the jump equations J·w = −∂G/∂force for the impulses w, in the modes just found.
 
-    A nonlinear model is solved again halfway through the jump, so a loss f·v gets its mean speed.
+    J is the Jacobian with the states fixed. A nonlinear model is solved again halfway through the
+    jump, so that a loss f·v gets its mean speed.
     """
     problem = event.problem
     for attempt in range(1 if problem.is_linear else 2):
         if attempt:
             move_states(event, 0.5)
-            set_impulse(problem, HUGE)
+            set_impulse(problem, LARGE_FORCE)
             if solve_with_nudges(problem, system) != OK:
                 break
         evaluate_residual(problem)
-        find_correction(problem, system)
-        for j in range(system.size):
-            event.impulses[system.unknowns[j]] = system.correction[j] / HUGE
-        set_impulse(problem, 2 * HUGE)
+        copy(problem.saved_residual, problem.residual, problem.row_count)
+        set_impulse(problem, 2 * LARGE_FORCE)
         evaluate_residual(problem)
-        find_correction(problem, system)
+        for row in range(problem.row_count):  # G is linear in the force, so this is exact
+            problem.residual[row] = (
+                problem.saved_residual[row] - problem.residual[row]
+            ) / LARGE_FORCE
+        solve_for_residual(problem, system, 0.0)
         for j in range(system.size):
-            event.impulses[system.unknowns[j]] -= system.correction[j] / HUGE
+            event.impulses[system.unknowns[j]] = system.correction[j]
     set_impulse(problem, 0.0)
     copy(problem.z, event.saved, problem.z_size)
     event.phase = JUMPING
@@ -244,8 +253,8 @@ def _jump(event: EventIteration) -> None:
 
 @routine
 def _forget_jumps(problem: Problem) -> None:
-    for position in range(FIRST_DISCRETE, problem.clock_size, 2):
-        problem.clock[position + 1] = problem.clock[position]
+    for position in range(FIRST_DISCRETE, problem.known_count, DISCRETE_STRIDE):
+        problem.knowns[position + BEFORE_JUMP] = problem.knowns[position]
 
 
 @routine
@@ -253,15 +262,15 @@ def _finish(event: EventIteration) -> int:
     """End the iteration. Log the event if it has fired an action or changed something visible."""
     problem, log, actions = event.problem, event.log, event.actions
     event.phase, event.is_logged, kind = CONVERGED, 0, 0
-    for position in range(FIRST_DISCRETE, problem.clock_size, 2):
-        value, effects = problem.clock[position], problem.effects[position]
+    for position in range(FIRST_DISCRETE, problem.known_count, DISCRETE_STRIDE):
+        value, effects = problem.knowns[position], problem.effects[position]
         is_new = value != event.before[position]
         if is_new and effects & IN_JACOBIAN:
             kind = (31 * kind + position + (value > event.before[position])) % EVENT_KINDS
         has_fired = actions.touched_in[problem.z_size + 1 + position] >= event.first_round
         if has_fired or (is_new and effects & IN_LOG):
             if not event.is_logged:
-                log_event(log, problem.clock[TIME], position if event.cause < 0 else event.cause)
+                log_event(log, problem.knowns[TIME], position if event.cause < 0 else event.cause)
             log_part(log, position)
             event.is_logged = 1
     if event.is_logged:
@@ -275,7 +284,7 @@ def _finish(event: EventIteration) -> int:
 @routine
 def _check_zeno(event: EventIteration) -> int:
     """Return `ZENO` if the events accumulate towards one time."""
-    time = event.problem.clock[TIME]
+    time = event.problem.knowns[TIME]
     gap, tiny = time - event.last_time, _TINY_GAP * (time - event.logic.start)
     tiny += 100 * compute_resolution(event.logic, time)
     event.count_at_one_time = event.count_at_one_time + 1 if gap <= 0.01 * tiny else 0
@@ -291,7 +300,9 @@ def _check_zeno(event: EventIteration) -> int:
 def guess_modes(event: EventIteration) -> int:
     """Before the initialisation, set the discrete states from the time and the guess in z."""
     problem, logic, events = event.problem, event.logic, event.state_events
-    logic.ticked = logic.now = problem.clock[TIME] + compute_resolution(logic, problem.clock[TIME])
+    logic.ticked = logic.now = problem.knowns[TIME] + compute_resolution(
+        logic, problem.knowns[TIME]
+    )
     update_pre_values(event.actions, problem)
     status = update_logic(logic, problem)
     state_events.begin_mode_search(events)

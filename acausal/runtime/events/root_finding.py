@@ -4,6 +4,7 @@ Two events coincide if the errors of the solution could explain the time between
 `when(a | b)` would fire once or twice by luck.
 """
 
+from acausal.core.knowns import TIME
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.runtime.events.logic import FLOOR, PIECE, DiscreteLogic, compute_mode
@@ -31,7 +32,6 @@ from acausal.runtime.problem import (
     IN_JACOBIAN,
     REACHES_EQUATIONS,
     ROUNDING,
-    TIME,
     Problem,
     scatter,
     set_discrete,
@@ -172,7 +172,7 @@ def _is_peak_resolved(events: StateEventSet, problem: Problem, k: int, least: fl
 def _has_arrived(found: ZeroCrossing, integrator: DaeIntegrator, k: int, side: int) -> bool:
     """Return whether the step ends on a threshold that counts as passed, as 1 does for `x >= 1`."""
     events, terms = found.state_events, found.curve.terms
-    kind, mode = events.kinds[k], integrator.corrector.problem.clock[events.positions[k]]
+    kind, mode = events.kinds[k], integrator.corrector.problem.knowns[events.positions[k]]
     is_within_mode = side < 0 if kind in (FLOOR, PIECE) else compute_mode(kind, 0.0) == mode
     if is_within_mode or events.hysteresis[k] > 0:
         return False
@@ -265,7 +265,7 @@ def apply_crossings(found: ZeroCrossing, integrator: DaeIntegrator) -> int:
                 events.lag[k] += lag if lag < integrator.last_h else 0.0
             elif indicator >= 0:  # it has not quite reached its threshold
                 events.hysteresis[k] = larger(events.hysteresis[k], 1.5 * indicator + 1e-300)
-            set_discrete(problem, position, problem.clock[position] + side)
+            set_discrete(problem, position, problem.knowns[position] + side)
             events.flips[k], events.is_rebounding[k] = 1, found.cause == CROSSED
             events.has_rebounded[k], events.entered_from[k] = has_rebounded, -side
             events.peak[k], events.first_indicator[k] = 0.0, -1.0
@@ -288,7 +288,7 @@ def _check_chatter(found: ZeroCrossing, integrator: DaeIntegrator) -> int:
         events.stalls[k] += 1
         return ZENO if events.stalls[k] >= _MAX_TINY_BOUNCES else OK
     if not _is_peak_resolved(events, problem, k, least):
-        events.toggled_at[k] = problem.clock[TIME]
+        events.toggled_at[k] = problem.knowns[TIME]
     widest = 4 * compute_event_tolerance(events, problem, k)
     is_driven_back = events.peak[k] <= events.first_indicator[k] + 0.5 * hysteresis
     events.stalls[k] = events.stalls[k] + 1 if is_driven_back and hysteresis >= 0.9 * widest else 0

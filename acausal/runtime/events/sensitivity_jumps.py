@@ -6,11 +6,12 @@ states again, with their new time derivatives.
 """
 
 from acausal.core.arrays import Floats
+from acausal.core.knowns import DISCRETE_STRIDE, FIRST_DISCRETE, TIME
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
 from acausal.runtime.events import iteration, time_shifts
 from acausal.runtime.events.actions import NO_TARGET
-from acausal.runtime.events.iteration import ACTING, CONVERGED, HUGE, JUMPING, EventIteration
+from acausal.runtime.events.iteration import ACTING, CONVERGED, JUMPING, LARGE_FORCE, EventIteration
 from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts
 from acausal.runtime.integrators import sensitivity
 from acausal.runtime.integrators.curves import StepCurve, compute_derivative, expand_differences
@@ -19,15 +20,7 @@ from acausal.runtime.integrators.sensitivity import PartialDerivatives, Sensitiv
 from acausal.runtime.nonlinear.newton import solve_with_nudges
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.polynomials import TERMS
-from acausal.runtime.problem import (
-    DERIVATIVE,
-    FIRST_DISCRETE,
-    IN_IMPULSE,
-    IN_RESIDUAL,
-    STATE,
-    TIME,
-    Problem,
-)
+from acausal.runtime.problem import DERIVATIVE, IN_IMPULSE, IN_RESIDUAL, STATE, Problem
 from acausal.runtime.status import OK
 from acausal.sparse.blocks import add_line, clear, copy, set_line
 
@@ -214,14 +207,16 @@ def update_logic_sens(jumps: SensitivityJumps, event: EventIteration) -> None:
 
 @routine
 def _forget_jumps(sens: SensitivityState, problem: Problem) -> None:
-    clock = problem.z_size + 1
-    for place in range(clock + FIRST_DISCRETE, clock + problem.clock_size, 2):
+    first_known = problem.z_size + 1
+    for place in range(
+        first_known + FIRST_DISCRETE, first_known + problem.known_count, DISCRETE_STRIDE
+    ):
         set_line(sens.point, place + 1, 1.0, sens.point, place, sens.width)
 
 
 @routine
 def _has_sens_jumped(sens: SensitivityState, problem: Problem) -> bool:
-    for position in range(FIRST_DISCRETE, problem.clock_size, 2):
+    for position in range(FIRST_DISCRETE, problem.known_count, DISCRETE_STRIDE):
         first = (problem.z_size + 1 + position) * sens.width
         for i in range(first, first + sens.width if problem.effects[position] & IN_IMPULSE else 0):
             if sens.point[i] != sens.point[i + sens.width]:
@@ -231,7 +226,7 @@ def _has_sens_jumped(sens: SensitivityState, problem: Problem) -> bool:
 
 @routine
 def _apply_impulse(jumps: SensitivityJumps, event: EventIteration, system: SquareSystem) -> int:
-    """Let the sensitivities jump. As with z, their impulses come from two sizes of the force."""
+    """Let the sensitivities jump. Their impulses are their slopes by the size of the force."""
     problem, sens, status = event.problem, jumps.sens, OK
     count = problem.z_size * sens.width
     copy(jumps.saved, sens.point, count)
@@ -242,11 +237,11 @@ def _apply_impulse(jumps: SensitivityJumps, event: EventIteration, system: Squar
         for multiple in range(1, 3):
             iteration.move_states(event, 0.5 * attempt)
             _move_state_sens(sens, problem, jumps.estimate, 0.5)
-            iteration.set_impulse(problem, multiple * HUGE)
+            iteration.set_impulse(problem, multiple * LARGE_FORCE)
             status = solve_with_nudges(problem, system) if status == OK else status
             if status == OK:
                 status = sensitivity.make_sens_consistent(sens, problem, system)
-            add_line(jumps.weights, 0, (2 * multiple - 3) / HUGE, sens.point, 0, count)
+            add_line(jumps.weights, 0, (2 * multiple - 3) / LARGE_FORCE, sens.point, 0, count)
             copy(problem.z, event.saved, problem.z_size)
             copy(sens.point, jumps.saved, count)
     iteration.set_impulse(problem, 0.0)

@@ -73,7 +73,7 @@ def get_threshold(
     events: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int, side: int
 ) -> float:
     """Return the threshold on one side of the present mode. It is infinite if there is none."""
-    mode, kind, row = problem.clock[events.positions[k]], events.kinds[k], events.thresholds[k]
+    mode, kind, row = problem.knowns[events.positions[k]], events.kinds[k], events.thresholds[k]
     if kind == FLOOR:
         return float(mode + 1.0 if side > 0 else mode)
     if kind == PIECE:
@@ -154,7 +154,7 @@ def flip_wrong_modes(events: StateEventSet, logic: DiscreteLogic, problem: Probl
 @routine
 def _flip(events: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int) -> None:
     mode = find_mode(events, logic, problem, k)
-    events.entered_from[k] = 1 if mode < problem.clock[events.positions[k]] else -1
+    events.entered_from[k] = 1 if mode < problem.knowns[events.positions[k]] else -1
     set_discrete(problem, events.positions[k], mode)
     events.flips[k] += 1
     events.culprit = k
@@ -170,7 +170,7 @@ def _is_mode_wrong(events: StateEventSet, logic: DiscreteLogic, problem: Problem
         events.hysteresis[k] = larger(events.hysteresis[k], 1e-300)
     is_exact = problem.roles[events.places[k]] & JUST_ASSIGNED
     if is_exact or (indicator == 0 and events.hysteresis[k] == 0):
-        return bool(find_mode(events, logic, problem, k) != problem.clock[events.positions[k]])
+        return bool(find_mode(events, logic, problem, k) != problem.knowns[events.positions[k]])
     least = compute_min_hysteresis(events, problem, k, get_value(events, problem, k))
     if not indicator < -larger(least, events.hysteresis[k]):
         return False
@@ -208,5 +208,5 @@ def leave_singular_mode(events: StateEventSet, problem: Problem, system: SquareS
         return SINGULAR_MODE
     events.tries[best] += 1
     events.has_met_singular = 1
-    set_discrete(problem, events.positions[best], 1.0 - problem.clock[events.positions[best]])
+    set_discrete(problem, events.positions[best], 1.0 - problem.knowns[events.positions[best]])
     return REPEAT

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from acausal.core.arrays import Floats
+from acausal.core.knowns import TIME
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.runtime.events.logic import EQUAL, FLOOR, TICK, DiscreteLogic, evaluate_time_event
@@ -18,7 +19,7 @@ from acausal.runtime.events.table_points import evaluate_schedule
 from acausal.runtime.integrators.curves import compute_derivative
 from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.integrators.sensitivity import SensitivityState
-from acausal.runtime.problem import TIME, Problem
+from acausal.runtime.problem import Problem
 from acausal.sparse.blocks import add_line, clear, copy, set_line
 
 FREE, WAITING, DONE = range(3)  # the values of `DiscreteLogic.is_deferred`
@@ -92,7 +93,7 @@ def release_deferred(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem)
             position = logic.time_events[j]
             if logic.time_events[j + 1] in (EQUAL, TICK) and logic.is_deferred[position] == FREE:
                 logic.is_deferred[position] = DONE
-    for position in range(problem.clock_size):
+    for position in range(problem.known_count):
         stays = shifts.waiting > 0 and logic.is_deferred[position] == DONE
         logic.is_deferred[position] = DONE if stays else FREE
 
@@ -105,7 +106,7 @@ def _join(shifts: TimeShifts, problem: Problem, tolerance: float) -> bool:
         copy(shifts.shift, shifts.other, shifts.width)
     for k in range(shifts.width):
         a, b = shifts.shift[k], shifts.other[k]
-        if abs(a - b) > tolerance * (larger(abs(a), abs(b)) + 1e-3 * abs(problem.clock[TIME])):
+        if abs(a - b) > tolerance * (larger(abs(a), abs(b)) + 1e-3 * abs(problem.knowns[TIME])):
             return False
     return True
 
@@ -113,7 +114,7 @@ def _join(shifts: TimeShifts, problem: Problem, tolerance: float) -> bool:
 @routine
 def _note_ambiguity(shifts: TimeShifts, problem: Problem) -> None:
     if math.isnan(shifts.ambiguous_at):
-        shifts.ambiguous_at = problem.clock[TIME]
+        shifts.ambiguous_at = problem.knowns[TIME]
 
 
 @routine
@@ -170,7 +171,7 @@ def _join_schedules(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem) 
     schedules, values, width = logic.schedules, logic.formulas.values, shifts.width
     for j in range(schedules.size):
         position, slope, rest = schedules.positions[j], schedules.slopes[j], schedules.rests[j]
-        if evaluate_schedule(schedules, j, values, logic.now) != problem.clock[position]:
+        if evaluate_schedule(schedules, j, values, logic.now) != problem.knowns[position]:
             for k in range(width):
                 ahead = shifts.logic[rest * width + k] + logic.now * shifts.logic[slope * width + k]
                 shifts.other[k] = -ahead / values[slope]
@@ -186,7 +187,7 @@ def _join_timed(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem, tick
     for j in range(0, 5 * logic.time_event_count, 5):
         position, kind, origin, period = line[j], line[j + 1], line[j + 2], line[j + 3]
         is_meant = (kind in (EQUAL, TICK)) == ticks and logic.is_deferred[position] == FREE
-        if not is_meant or evaluate_time_event(logic, j) == problem.clock[position]:
+        if not is_meant or evaluate_time_event(logic, j) == problem.knowns[position]:
             continue
         set_line(shifts.other, 0, 1.0, shifts.logic, origin, shifts.width)
         if kind in (FLOOR, TICK):

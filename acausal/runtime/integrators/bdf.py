@@ -7,6 +7,7 @@ in the maximum norm, so idle unknowns cannot dilute the error of a busy one.
 import math
 
 from acausal.core.arrays import Floats
+from acausal.core.knowns import TIME
 from acausal.native.routines import larger, routine
 from acausal.runtime.integrators import step_control
 from acausal.runtime.integrators.corrector import has_derivative
@@ -27,7 +28,7 @@ from acausal.runtime.integrators.integrator import (
 )
 from acausal.runtime.integrators.pulses import END, START, has_step_skipped_pulse, take_readings
 from acausal.runtime.integrators.sensitivity import reset_sens_history
-from acausal.runtime.problem import ROUNDING, TIME, set_time
+from acausal.runtime.problem import ROUNDING, set_time
 from acausal.runtime.status import ALGEBRAIC_JUMP, DIVERGED, NEEDS_MEMORY, OK, STEP_TOO_SMALL
 
 _NEWTON_TOLERANCE = 0.1
@@ -136,7 +137,7 @@ def _has_skipped_pulse(integrator: DaeIntegrator, h: float) -> bool:
         predicted = sum_differences(history, history.derivative_weights, j)
         pulses.derivatives[k] = predicted + history.alpha * corrector.change[j]
     if not pulses.has_start:  # the first step is a straight line
-        time = corrector.problem.clock[TIME]
+        time = corrector.problem.knowns[TIME]
         _swap_ends(integrator, get_time(integrator))
         take_readings(pulses, corrector, START, h)
         _swap_ends(integrator, time)

@@ -6,13 +6,13 @@ There are two sources: rounding, and the errors that an unknown inherits from ot
 import math
 
 from acausal.core.arrays import Floats
+from acausal.core.knowns import TIME
 from acausal.native.routines import call_kernel, larger, routine
 from acausal.runtime.integrators.corrector import Corrector, has_derivative
 from acausal.runtime.integrators.tolerances import Tolerances
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import (
     ROUNDING,
-    TIME,
     Problem,
     estimate_row_noise,
     evaluate_residual,
@@ -55,7 +55,7 @@ def _add_noise_within_rows(problem: Problem) -> None:
     """Add to `row_noise` the rounding of the terms that cancel within each row."""
     bounds = problem.saved_residual
     clear(bounds, problem.row_count)
-    call_kernel(problem.rounding_kernel, problem.clock, problem.z, problem.rounding_table, bounds)
+    call_kernel(problem.rounding_kernel, problem.knowns, problem.z, problem.rounding_table, bounds)
     for row in range(problem.row_count):
         problem.row_noise[row] += ROUNDING * bounds[row] if bounds[row] < math.inf else 0.0
 
@@ -63,13 +63,13 @@ def _add_noise_within_rows(problem: Problem) -> None:
 @routine
 def _add_noise_of_time(problem: Problem, system: SquareSystem) -> None:
     """Add to `row_noise` the rounding of the time, which a closed ideal switch may magnify."""
-    time = problem.clock[TIME]
+    time = problem.knowns[TIME]
     evaluate_residual(problem)
     for row in range(system.size):
         system.right_side[row] = problem.residual[system.rows[row]]
-    problem.clock[TIME] = time - 10 * ROUNDING * abs(time)
+    problem.knowns[TIME] = time - 10 * ROUNDING * abs(time)
     evaluate_residual(problem)
-    problem.clock[TIME] = time
+    problem.knowns[TIME] = time
     for row in range(system.size):
         change = abs(problem.residual[system.rows[row]] - system.right_side[row])
         problem.row_noise[system.rows[row]] += 0.1 * change if change < math.inf else 0.0

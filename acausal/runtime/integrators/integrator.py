@@ -3,6 +3,7 @@
 import numpy as np
 
 from acausal.core.arrays import Floats, floats
+from acausal.core.knowns import TIME
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.runtime.integrators.corrector import (
@@ -20,7 +21,7 @@ from acausal.runtime.integrators.pulses import PulseDetector
 from acausal.runtime.integrators.sensitivity import SensitivityState, correct_sens, interpolate_sens
 from acausal.runtime.integrators.tolerances import Tolerances
 from acausal.runtime.nonlinear.newton import solve_damped
-from acausal.runtime.problem import ROUNDING, TIME
+from acausal.runtime.problem import ROUNDING
 from acausal.runtime.status import DIVERGED, NEEDS_MEMORY, NOT_FINITE, OK
 
 _OUTPUT_TOLERANCE = 0.01  # of the error tolerance, for the corrector at an output or an event
@@ -194,7 +195,7 @@ def allow_for_noise(corrector: Corrector, history: StepHistory) -> None:
     """Estimate the rounding errors anew, and loosen the error weights by them."""
     estimate_noise(corrector)
     # The time is rounded too, and an algebraic unknown may follow it directly.
-    jitter = 10 * ROUNDING * abs(corrector.problem.clock[TIME]) / history.psi[0]
+    jitter = 10 * ROUNDING * abs(corrector.problem.knowns[TIME]) / history.psi[0]
     for j in range(history.size if history.order > 1 else 0):
         if not has_derivative(corrector, j):
             corrector.noise[j] += min(jitter, 1e-3) * abs(history.phi[history.size + j])

@@ -9,10 +9,11 @@ The compiler finds these arguments.
 import math
 
 from acausal.core.arrays import Floats, Ints
+from acausal.core.knowns import TIME
 from acausal.native.records import Record
 from acausal.native.routines import call_kernel, larger, routine
 from acausal.runtime.integrators.corrector import Corrector
-from acausal.runtime.problem import ROUNDING, TIME, scatter, set_time
+from acausal.runtime.problem import ROUNDING, scatter, set_time
 from acausal.sparse.blocks import clear, set_line
 
 # The kinds of feature.
@@ -52,9 +53,9 @@ class PulseDetector(Record):
 
 
 @routine
-def read_arguments(pulses: PulseDetector, clock: Floats, source: Floats, reading: int) -> None:
+def read_arguments(pulses: PulseDetector, knowns: Floats, source: Floats, reading: int) -> None:
     clear(pulses.values, pulses.count)
-    call_kernel(pulses.kernel, clock, source, pulses.table, pulses.values)
+    call_kernel(pulses.kernel, knowns, source, pulses.table, pulses.values)
     set_line(pulses.readings, reading, 1.0, pulses.values, 0, pulses.count)
 
 
@@ -118,14 +119,14 @@ def _bound_extreme(start: float, end: float, first: float, last: float) -> float
 def take_readings(pulses: PulseDetector, corrector: Corrector, end: int, h: float) -> None:
     """Take both readings at the `START` or the `END`, where z and `derivatives` must be."""
     problem, places = corrector.problem, corrector.system.unknowns
-    time, inward = problem.clock[TIME], NUDGE * h if end == START else -NUDGE * h
-    read_arguments(pulses, problem.clock, problem.z, end)
+    time, inward = problem.knowns[TIME], NUDGE * h if end == START else -NUDGE * h
+    read_arguments(pulses, problem.knowns, problem.z, end)
     for k in range(pulses.column_count):
         place = places[pulses.columns[k]]
         pulses.saved[k] = problem.z[place]
         problem.z[place] += inward * pulses.derivatives[k]
     set_time(problem, time + inward)
-    read_arguments(pulses, problem.clock, problem.z, end + 1)
+    read_arguments(pulses, problem.knowns, problem.z, end + 1)
     set_time(problem, time)
     for k in range(pulses.column_count):
         problem.z[places[pulses.columns[k]]] = pulses.saved[k]
@@ -146,7 +147,7 @@ def has_step_skipped_pulse(pulses: PulseDetector, corrector: Corrector, h: float
             j = pulses.columns[k]
             error = abs(corrector.change[j]) + 16 * ROUNDING * abs(pulses.saved[k])
             problem.z[places[j]] += error * scatter(j, pattern)
-        read_arguments(pulses, problem.clock, problem.z, PERTURBED)
+        read_arguments(pulses, problem.knowns, problem.z, PERTURBED)
         for k in range(pulses.column_count):
             problem.z[places[pulses.columns[k]]] = pulses.saved[k]
         if not has_skipped_feature(pulses, True):

@@ -8,6 +8,7 @@ corrected after z has converged: the staggered corrector of Feehery, Tolsma and 
 import math
 
 from acausal.core.arrays import Floats, Ints
+from acausal.core.knowns import TIME
 from acausal.native.records import Record
 from acausal.native.routines import entry, larger, routine
 from acausal.runtime.delays import read_delay_sensitivities
@@ -20,13 +21,7 @@ from acausal.runtime.integrators.corrector import (
 )
 from acausal.runtime.integrators.history import StepHistory
 from acausal.runtime.nonlinear.square_system import SquareSystem, factor_system
-from acausal.runtime.problem import (
-    TIME,
-    FormulaKernel,
-    Problem,
-    evaluate_formulas,
-    evaluate_jacobian,
-)
+from acausal.runtime.problem import FormulaKernel, Problem, evaluate_formulas, evaluate_jacobian
 from acausal.runtime.status import NOT_FINITE, OK
 from acausal.sparse.blocks import add_line, clear, set_line, solve_block
 
@@ -48,7 +43,7 @@ class SensitivityState(Record):
     """Each array consists of *lines* of `width` values, one value for each direction."""
 
     width: int
-    point: Floats  # the lines of z, of the clock array, and of the parameters that vary
+    point: Floats  # the lines of z, of the knowns, and of the parameters that vary
     partials: PartialDerivatives  # of G, by all but z
     residual: Floats
     right_side: Floats
@@ -82,9 +77,9 @@ def add_partials(
 @routine
 def evaluate_sens_residual(sens: SensitivityState, problem: Problem) -> None:
     """Evaluate the sensitivity equations with the Jacobian that was last evaluated."""
-    width, residual, clock = sens.width, sens.residual, problem.z_size + 1
+    width, residual, first_known = sens.width, sens.residual, problem.z_size + 1
     if problem.has_delays:
-        read_delay_sensitivities(problem.delays, sens.point, clock, problem.clock[TIME])
+        read_delay_sensitivities(problem.delays, sens.point, first_known, problem.knowns[TIME])
     clear(residual, problem.row_count * width)
     for k in range(problem.entry_count):
         row, place = problem.entry_rows[k], problem.entry_places[k]

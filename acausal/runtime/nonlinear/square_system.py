@@ -261,14 +261,20 @@ def has_flattened(problem: Problem, system: SquareSystem) -> bool:
 @routine
 def find_correction(problem: Problem, system: SquareSystem) -> None:
     """Compute Newton's correction for the residual that was last evaluated."""
+    solve_for_residual(problem, system, 1.0)
+
+
+@routine
+def solve_for_residual(problem: Problem, system: SquareSystem, weight: float) -> None:
+    """Solve J·c = residual. If J is singular, choose the c that minimises |weight·z − c|."""
     basis, n, correction = system.null_space.basis, system.size, system.correction
     for row in range(n):
         system.right_side[row] = problem.residual[system.rows[row]]
     solve(system.lu, system.right_side, correction)
-    for k in range(system.lu.nullity):  # choose the minimum-norm solution
+    for k in range(system.lu.nullity):
         share = 0.0
         for j in range(n):
-            share += basis[k * n + j] * (problem.z[system.unknowns[j]] - correction[j])
+            share += basis[k * n + j] * (weight * problem.z[system.unknowns[j]] - correction[j])
         add_line(correction, 0, share, basis, k, n)
 
 

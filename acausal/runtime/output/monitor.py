@@ -9,6 +9,7 @@ never changes the steps.
 import math
 
 from acausal.core.arrays import Floats, Ints
+from acausal.core.knowns import TIME
 from acausal.native.records import Record
 from acausal.native.routines import call_kernel, larger, routine
 from acausal.runtime.integrators import pulses
@@ -17,7 +18,7 @@ from acausal.runtime.integrators.history import compute_weights, interpolate_col
 from acausal.runtime.integrators.integrator import DaeIntegrator, compute_solution, interpolate_at
 from acausal.runtime.integrators.pulses import END, NUDGE, PERTURBED, START, PulseDetector
 from acausal.runtime.output.recorder import Recorder, record_point
-from acausal.runtime.problem import ROUNDING, TIME, scatter, set_time
+from acausal.runtime.problem import ROUNDING, scatter, set_time
 from acausal.runtime.status import NEEDS_MEMORY, OK
 from acausal.sparse.blocks import clear
 
@@ -90,13 +91,13 @@ class OutputMonitor(Record):
 
 
 @routine
-def read_variables(reader: VariableReader, clock: Floats, z: Floats) -> None:
+def read_variables(reader: VariableReader, knowns: Floats, z: Floats) -> None:
     values = reader.values
     clear(values, reader.size if reader.kernel else 0)
     for k in range(reader.stored_count):
         values[reader.stored[k]] = z[reader.places[k]]
     if reader.kernel:
-        call_kernel(reader.kernel, clock, values, reader.table, values)
+        call_kernel(reader.kernel, knowns, values, reader.table, values)
 
 
 @routine
@@ -188,7 +189,7 @@ def _read_node(
     status = _move_to(monitor, integrator, elapsed, True)
     if status != OK:
         return status
-    read_variables(reader, problem.clock, problem.z)
+    read_variables(reader, problem.knowns, problem.z)
     for k in range(reader.count):
         monitor.nodes[node * reader.count + k] = reader.values[reader.followed[k]]
     if monitor.keeps_samples:
@@ -310,7 +311,7 @@ def _add_panel(monitor: OutputMonitor, length: float) -> None:
 def _read_perturbed(monitor: OutputMonitor, integrator: DaeIntegrator) -> None:
     """Read the variables as they would be with the errors of the last step, and of rounding."""
     corrector, reader = integrator.corrector, monitor.reader
-    problem, system, time = corrector.problem, corrector.system, corrector.problem.clock[TIME]
+    problem, system, time = corrector.problem, corrector.system, corrector.problem.knowns[TIME]
     errors, pattern = system.direction, integrator.step_count
     for k in range(reader.stored_count):
         monitor.saved[k] = problem.z[reader.places[k]]
@@ -329,7 +330,7 @@ def _read_perturbed(monitor: OutputMonitor, integrator: DaeIntegrator) -> None:
         error += 0.0 if monitor.is_solved else _estimate_error(integrator, monitor.columns[k])
         problem.z[reader.places[k]] += error * scatter(k, pattern + 2)
     set_time(problem, time - 8 * ROUNDING * abs(time))
-    read_variables(reader, problem.clock, problem.z)
+    read_variables(reader, problem.knowns, problem.z)
     set_time(problem, time)
 
 
@@ -378,10 +379,10 @@ def _may_hide_pulse(monitor: OutputMonitor, integrator: DaeIntegrator, a: float,
     for elapsed, reading in ((a + nudge, START + 1), (a, START), (b - nudge, END + 1), (b, END)):
         set_time(problem, integrator.origin + elapsed)
         _move_to(monitor, integrator, elapsed, False)
-        read_variables(reader, problem.clock, problem.z)
-        pulses.read_arguments(monitor.pulses, problem.clock, reader.values, reading)
+        read_variables(reader, problem.knowns, problem.z)
+        pulses.read_arguments(monitor.pulses, problem.knowns, reader.values, reading)
     if not pulses.has_skipped_feature(monitor.pulses, False):
         return False
     _read_perturbed(monitor, integrator)
-    pulses.read_arguments(monitor.pulses, problem.clock, reader.values, PERTURBED)
+    pulses.read_arguments(monitor.pulses, problem.knowns, reader.values, PERTURBED)
     return pulses.has_skipped_feature(monitor.pulses, True)

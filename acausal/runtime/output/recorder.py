@@ -60,7 +60,7 @@ class EventRecorder(Record):
     positions: (
         Ints  # per event: discrete states in different parts, of which the first is the cause
     )
-    parts: Ints  # per position in the clock array
+    parts: Ints  # per position in the knowns
     named: int  # the number of parts in the present entry
 
     # The values before and after an event are kept only for a window of events.

@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from acausal.core.arrays import Floats, Ints, Mask, ints
+from acausal.core.knowns import TIME
 from acausal.native.records import Record
 from acausal.native.routines import entry, larger, routine
 from acausal.runtime.output.monitor import SAMPLE_ERROR, OutputMonitor, read_variables
 from acausal.runtime.output.recorder import Recorder
-from acausal.runtime.problem import TIME
 
 LINE_ERROR = 0.98e-3 - SAMPLE_ERROR  # of a variable's range
 _NOISE_MARGIN = 4.0
@@ -25,8 +25,8 @@ class Thinning(Record):
     line_error: float  # of a variable's range; with 0 even noise is kept
     min_gap: float  # samples that are closer in time, as at an event, are all kept
     follows_close_sample: int
-    z: Floats  # a point of its own, with the clock array right behind it
-    clock: Floats
+    z: Floats  # a point of its own, with the knowns right behind it
+    knowns: Floats
     kept_count: int  # the first samples, which stay
     has_previous: int  # the sample after those is undecided until the next one is known
     done_count: int  # the samples that have been examined
@@ -78,10 +78,10 @@ def thin_samples(thinning: Thinning, is_last: int) -> int:
 def _examine_sample(thinning: Thinning, output: Recorder, line: int) -> None:
     """Keep the previous sample if the line from the anchor to this one misses some in between."""
     reader, time = thinning.monitor.reader, output.times[line]
-    thinning.clock[TIME] = time
+    thinning.knowns[TIME] = time
     for k in range(output.width):
         thinning.z[output.kept[k]] = output.values[line * output.width + k]
-    read_variables(reader, thinning.clock, thinning.z)
+    read_variables(reader, thinning.knowns, thinning.z)
     misses, per_second = 0, 1.0 / (time - thinning.anchor_time)
     for k in range(reader.count):
         thinning.current[k] = reader.values[reader.followed[k]]

@@ -12,13 +12,14 @@ from acausal.compiler.structure.diagnostics import describe_parameters, describe
 from acausal.compiler.structure.reduction import build_unreduced
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of, positions
 from acausal.core.errors import ModelError, StartError, listing
+from acausal.core.knowns import TIME
 from acausal.ir.names import ORDERS
 from acausal.runtime.nonlinear.square_system import SquareSystem
-from acausal.runtime.problem import TIME, Problem, evaluate
+from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.program import Program
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import label_components
-from acausal.symbolic.external import Fault, find_fault
+from acausal.symbolic.callees import Fault, find_fault
 from acausal.symbolic.nodes import VARIABLES, walk
 from acausal.tables.parameter_array import ParameterArray
 
@@ -88,7 +89,9 @@ def explain_singularity(
         *_list_parameters(program, p, origins),
         "Look for values that make two of them say the same, or start elsewhere with guess=.",
     ]
-    return SingularError("\n".join(lines) + describe_blocking(program, problem.z, p, problem.clock))
+    return SingularError(
+        "\n".join(lines) + describe_blocking(program, problem.z, p, problem.knowns)
+    )
 
 
 def explain_failed_start(
@@ -98,7 +101,7 @@ def explain_failed_start(
     if not cause:
         unsolved = describe_unsolved_equations(program, problem, system, problem.z)
         cause = f"The search did not converge.\n{unsolved}"
-        cause += describe_blocking(program, problem.z, p, problem.clock)
+        cause += describe_blocking(program, problem.z, p, problem.knowns)
     remedy = "Check the initial conditions and parameters, or steer the search with guess=."
     error = new_start_error(program, problem, f"{cause}\n{remedy}")
     error.__cause__ = fault and fault.error
@@ -106,7 +109,7 @@ def explain_failed_start(
 
 
 def new_start_error(program: Program, problem: Problem, cause: str) -> StartError:
-    time, title = float(problem.clock[TIME]), program.flat.names.title
+    time, title = float(problem.knowns[TIME]), program.flat.names.title
     opening = f"No consistent start was found for {title!r} at t = {time:g} s."
     return StartError(f"{opening} {cause}", time=time)
 
@@ -120,7 +123,7 @@ def describe_undefined_equations(
     """
     flat, bad_origins, bad_places = program.flat, [], []
     for batch in program.system.batches:
-        is_bad = ~np.isfinite(batch.evaluate(batch.template, p, problem.z, problem.clock))
+        is_bad = ~np.isfinite(batch.evaluate(batch.template, p, problem.z, problem.knowns))
         bad_origins.append(batch.origins[is_bad])
         bad_places.append(batch.slots[is_bad].ravel())
     if len(origins := joined(bad_origins)) == 0:
@@ -134,10 +137,10 @@ def describe_undefined_equations(
     return "\n".join(lines + _list_parameters(program, p, origins)), fault
 
 
-def describe_blocking(program: Program, z: Floats, p: ParameterArray, clock: Floats) -> str:
+def describe_blocking(program: Program, z: Floats, p: ParameterArray, knowns: Floats) -> str:
     """Return further lines on exponentials that have died away, as in blocking diodes, if any."""
     origins = [
-        batch.origins[~(batch.evaluate(node.args[0], p, z, clock) > _BLOCKING_EXPONENT)]
+        batch.origins[~(batch.evaluate(node.args[0], p, z, knowns) > _BLOCKING_EXPONENT)]
         for batch in program.system.batches
         for node in walk(batch.template)
         if node.op in ("exp", "expm1") and node.reads & VARIABLES

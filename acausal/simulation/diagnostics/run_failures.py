@@ -10,11 +10,12 @@ from acausal.compiler.structure.diagnostics import describe_discrete_states, des
 from acausal.compiler.structure.terms import find_jump_partials, is_impulse
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.errors import ModelError, SimulationError
+from acausal.core.knowns import DOUBLET, IMPULSE, TIME
 from acausal.runtime import status
 from acausal.runtime.events.iteration import EventIteration
 from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.nonlinear.square_system import NEGLIGIBLE, SquareSystem, solve_linearised
-from acausal.runtime.problem import DOUBLET, IMPULSE, TIME, Problem, evaluate
+from acausal.runtime.problem import Problem, evaluate
 from acausal.runtime.run import RunState
 from acausal.simulation.diagnostics import equation_errors as errors
 from acausal.simulation.program import Program
@@ -73,7 +74,7 @@ def explain_breakdown(
         text += f": beyond it the equations have no solution nearby. {unsolved}"
     if program.flat.mechanism.loops:
         text += "\nA closed loop may be at a dead centre, or at another singular pose."
-    error = SimulationError(text + errors.describe_blocking(program, z, p, problem.clock))
+    error = SimulationError(text + errors.describe_blocking(program, z, p, problem.knowns))
     error.__cause__ = fault and fault.error
     return error
 
@@ -110,11 +111,11 @@ def judge_impulse(
     impulse, doublet = (_solve_impulse(problem, consistency, order) for order in (IMPULSE, DOUBLET))
     if not (is_hit := (impulse != 0) | (doublet != 0)).any():
         return None
-    batches, z, time = program.system.batches, problem.z, problem.clock[TIME]
-    clock = problem.clock + mask_of(len(problem.clock), [IMPULSE, DOUBLET])
+    batches, z, time = program.system.batches, problem.z, problem.knowns[TIME]
+    knowns = problem.knowns + mask_of(len(problem.knowns), [IMPULSE, DOUBLET])
 
     def find_active(terms: list[Batch]) -> Indices:
-        return joined([b.origins[b.evaluate(b.template, p, z, clock) != 0] for b in terms])
+        return joined([b.origins[b.evaluate(b.template, p, z, knowns) != 0] for b in terms])
 
     switching = find_active([b.with_template(d) for b in batches for d in find_jump_partials(b)])
     if len(states) and len(switching):
@@ -146,9 +147,9 @@ def _solve_impulse(problem: Problem, consistency: SquareSystem, order: int) -> F
     """Return the size of the impulse, or of the doublet, in each place of z."""
     evaluate(problem)
     smooth = problem.residual.copy()
-    problem.clock[order] = 1.0
+    problem.knowns[order] = 1.0
     evaluate(problem)
-    problem.clock[order] = 0.0
+    problem.knowns[order] = 0.0
     excess = smooth - problem.residual
     evaluate(problem)
     problem.residual[:] = excess
@@ -196,7 +197,7 @@ def describe_minimum_norm(program: Program, problem: Problem, system: SquareSyst
     """Return the warning for a mode that is singular, but whose equations can all be met."""
     paths, lines = _describe_null_space(program, system)
     opening = (
-        f"At t = {problem.clock[TIME]:g} s the equations leave {paths} open, as when two stuck "
+        f"At t = {problem.knowns[TIME]:g} s the equations leave {paths} open, as when two stuck "
         "parts hold one load. The least values that fit are taken (the minimum norm)."
     )
     remedy = (

@@ -14,7 +14,7 @@ from acausal.compiler.flat import flat_model as roles
 from acausal.compiler.flat.flat_model import KEPT, OUTLET, RECEIVED, SUPPLIED
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.errors import ModelError, did_you_mean, listing
-from acausal.core.names import pattern_expression
+from acausal.core.name_matching import compile_pattern
 from acausal.ir.names import REPLACED
 from acausal.plotting.scales import Scale, Units, choose_energy_scales
 from acausal.simulation.energy_audit.ledger import Ledger
@@ -97,7 +97,7 @@ class EnergyBalance:
         path, below = name if isinstance(name, str) else self._find_path(name), self._below
         if path in below:
             return below[path]
-        matches = list(filter(pattern_expression(path).fullmatch, [*below, *self._names.paths]))
+        matches = list(filter(compile_pattern(path).fullmatch, [*below, *self._names.paths]))
         if not matches:
             hint = did_you_mean(path, below)
             raise _UnknownPartError(f"{self.title!r} has no part {path!r}.{hint}")

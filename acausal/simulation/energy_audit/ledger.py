@@ -18,7 +18,7 @@ from acausal.compiler.flat.flat_model import DISSIPATED, KEPT, OUTLET, RECEIVED,
 from acausal.core.arrays import Floats, Indices, floats, ints, joined, mask_of
 from acausal.core.errors import ModelError, warn
 from acausal.ir.names import ORDERS
-from acausal.plotting.thinning import select_extremes
+from acausal.plotting.decimation import select_extremes
 from acausal.runtime.output import recorder
 from acausal.runtime.output.recorder import GAUSS_COUNT, GAUSS_NODES, Quadrature, Recorder
 from acausal.simulation.stepping.integration import Integration
@@ -217,7 +217,7 @@ class TermEvaluator:
         self.derivatives, self.missing = np.flatnonzero(slots % ORDERS), np.flatnonzero(known < 0)
         known[self.missing] = known[self.missing - 1]
         self.reader = system.elimination.make_reader(known, record.p)
-        self.is_clock = self.reader.places > len(system.unknowns)
+        self.is_known = self.reader.places > len(system.unknowns)
         self._batches = [list(map(self._prepare, groups)) for groups in flat.energy.batches]
         for batch, _ in self._batches[STORED]:
             if len(lacking := np.argwhere(np.isin(batch.slots, self.missing))):
@@ -259,7 +259,7 @@ class JumpEnergies:
 
     def __init__(self, terms: TermEvaluator, has_resets: bool) -> None:
         self._terms, self._has_resets = terms, has_resets
-        self._unfinished = SampleBlock(np.empty(0), np.empty(0), np.empty((0, len(terms.is_clock))))
+        self._unfinished = SampleBlock(np.empty(0), np.empty(0), np.empty((0, len(terms.is_known))))
 
     def compute(self, block: SampleBlock) -> tuple[Floats, Floats]:
         """Return the times of the finished jumps, and their energies by role and part."""
@@ -298,10 +298,10 @@ class JumpEnergies:
         return SampleBlock(*(each[:count] for each in whole))
 
     def _read_impulses(self, times: Floats, middles: Floats, in_z: Floats) -> Floats:
-        """Return the impulse in each row of the table. `in_z` has those in z, and the clock."""
-        is_clock = self._terms.is_clock[:, None]
-        ahead = self._terms.read(times, np.where(is_clock, in_z, middles + in_z), 1.0)
-        behind = self._terms.read(times, np.where(is_clock, in_z, middles - in_z), -1.0)
+        """Return the impulse in each row of the table. `in_z` has those in z, and the knowns."""
+        is_known = self._terms.is_known[:, None]
+        ahead = self._terms.read(times, np.where(is_known, in_z, middles + in_z), 1.0)
+        behind = self._terms.read(times, np.where(is_known, in_z, middles - in_z), -1.0)
         return np.nan_to_num(ahead - behind) / 2
 
 

@@ -24,6 +24,7 @@ from acausal.compiler.flat.batches import find_incidence
 from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.reduction import Unreduced, build_unreduced
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of, positions
+from acausal.core.knowns import TIME
 from acausal.ir.names import ORDERS
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem, evaluate
@@ -296,11 +297,11 @@ class TiedDefaults:
         orders = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
         own = program.system.slots.find(np.repeat(whole.unknowns, counts) * ORDERS + orders)
         reader = program.system.elimination.make_reader(np.maximum(own, GROUND), p)
-        z = np.append(0.0, read_point(reader, p, problem.clock[0], problem.point))
+        z = np.append(0.0, read_point(reader, p, problem.knowns[TIME], problem.point))
         slots = whole.slots.first[program.differentiated]
         z[slots[is_reset]] = self._values[is_reset]
         for level in range(whole.differentiations.max(), 0, -1):
-            if not _meet_constraints(whole, coefficients, z, problem.clock, level):
+            if not _meet_constraints(whole, coefficients, z, problem.knowns, level):
                 return np.full(len(slots), np.nan)
         return z[slots]
 
@@ -345,7 +346,7 @@ def _is_different(a: Floats, b: Floats) -> Mask:
 
 
 def _meet_constraints(
-    whole: Unreduced, p: ParameterArray, z: Floats, clock: Floats, level: int
+    whole: Unreduced, p: ParameterArray, z: Floats, knowns: Floats, level: int
 ) -> bool:
     """Solve the rows that lie `level` derivatives below their highest, by Newton's method."""
     highest = whole.slots.highest_order[whole.unknowns]
@@ -360,8 +361,8 @@ def _meet_constraints(
     for _ in range(_ITERATIONS):
         residual = np.zeros(whole.row_count)
         for batch in whole.batches:
-            np.add.at(residual, batch.rows, batch.evaluate(batch.template, p, z, clock))
-        partials = [batch.compute_partials(p, z, clock).ravel() for batch in whole.batches]
+            np.add.at(residual, batch.rows, batch.evaluate(batch.template, p, z, knowns))
+        partials = [batch.compute_partials(p, z, knowns).ravel() for batch in whole.batches]
         solver = BasicSolver(*pattern, joined(partials, float)[inside], len(columns))
         if solver.nullity:
             return False

@@ -15,9 +15,10 @@ from acausal.compiler.structure.equations import GenericPoint
 from acausal.compiler.structure.mechanisms import Kinematics
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.errors import ModelError
+from acausal.core.knowns import TIME
 from acausal.runtime import status
 from acausal.runtime.nonlinear.square_system import SquareSystem, solve_linearised
-from acausal.runtime.problem import TIME, Problem, evaluate
+from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.diagnostics import equation_errors
 from acausal.simulation.diagnostics.equation_errors import explain_singularity
 from acausal.simulation.initialization import event_setup, state_selection
@@ -69,7 +70,7 @@ class _StartSearch:
         self, program: Program, problem: Problem, p: ParameterArray, settings: Settings
     ) -> None:
         self.program, self.problem, self.p, self.settings = program, problem, p, settings
-        self.given = find_start_values(program, p, settings, problem.clock)
+        self.given = find_start_values(program, p, settings, problem.knowns)
 
     def find_preferred_algebraics(self) -> Indices:
         """Return the preferred variables that have a start value but cannot be states."""
@@ -221,12 +222,12 @@ def renew_mixing(program: Program, problem: Problem, p: ParameterArray) -> bool:
     kinematics = program.remember_for(p, "kinematics", lambda: Kinematics(whole, p, {}, {}))
     slots = system.slots.first[kinematics.variables]
     reader = program.remember("pose", lambda: system.elimination.make_reader(slots, p))
-    pose = read_point(reader, p, problem.clock[TIME], problem.point)
+    pose = read_point(reader, p, problem.knowns[TIME], problem.point)
     jacobian = np.nan_to_num(kinematics.compute_constraint_partials(pose)[mixed])
     new = np.linalg.svd(jacobian, full_matrices=len(mixed) > jacobian.shape[1])[0].T
-    old, rank = problem.clock[mechanism.mixing].reshape(new.shape), mechanism.redundancy.mixed_rank
+    old, rank = problem.knowns[mechanism.mixing].reshape(new.shape), mechanism.redundancy.mixed_rank
     if old.any() and np.linalg.norm(old[:rank] @ new[rank:].T) < _NOTABLE_TURN:
         return False
-    problem.clock[mechanism.mixing] = problem.clock[mechanism.mixing + 1] = new.ravel()
+    problem.knowns[mechanism.mixing] = problem.knowns[mechanism.mixing + 1] = new.ravel()
     problem.move_to(problem.point)
     return True

@@ -8,9 +8,10 @@ import numpy as np
 
 from acausal.compiler.codegen.kernels import Formulas
 from acausal.compiler.flat.batches import find_discrete_states, select_rows
-from acausal.compiler.flat.event_tables import FIRST_POSITION, NONE
+from acausal.compiler.flat.event_tables import NONE
 from acausal.compiler.flat.flat_model import FIXED, SCHEDULED, FlatModel
 from acausal.core.arrays import Floats, Indices, Ints, Mask, floats, indices, ints, joined, mask_of
+from acausal.core.knowns import BEFORE_JUMP, DISCRETE_STRIDE, FIRST_DISCRETE, TIME
 from acausal.ir.names import ORDERS
 from acausal.runtime import problem as bits
 from acausal.runtime import status
@@ -20,7 +21,7 @@ from acausal.runtime.events.logic import DiscreteLogic
 from acausal.runtime.events.state_events import StateEventSet
 from acausal.runtime.events.table_points import Breakpoints, TablePeaks, TableSchedules
 from acausal.runtime.nonlinear.square_system import SquareSystem
-from acausal.runtime.problem import TIME, FormulaKernel, Problem
+from acausal.runtime.problem import FormulaKernel, Problem
 from acausal.simulation.delay_history import attach_delays, continue_delays
 from acausal.simulation.diagnostics.equation_errors import new_start_error
 from acausal.simulation.diagnostics.run_failures import describe_event_failure
@@ -42,14 +43,14 @@ def attach_events(
     in_time = events.schedules.position[[k for k, table, axis in scheduled if table.jumps(axis)]]
     in_pieces = events.pieces.position[events.pieces.has_jumping_value > 0]
     if len(jumping := joined([in_time, in_pieces])):
-        problem.effects = ints(problem.effects | bits.IN_LOG * mask_of(events.clock_size, jumping))
+        problem.effects = ints(problem.effects | bits.IN_LOG * mask_of(events.known_count, jumping))
     problem.roles, problem.has_modes = roles.copy(), bool((roles & bits.SWITCHED).any())
     problem.iteration = iteration = EventIteration()
     iteration.problem, iteration.logic = problem, _new_logic(program, problem, p, scheduled)
     iteration.state_events = _new_state_events(program, p)
     iteration.carried_count = len(settings.modes)
     iteration.actions = _new_actions(program, problem, p)
-    iteration.allocate(problem.clock_size, "before")
+    iteration.allocate(problem.known_count, "before")
     iteration.has_impulses = bool((problem.effects & bits.IN_IMPULSE).any())
     iteration.allocate(problem.z_size * iteration.has_impulses, "saved", "impulses")
     problem.iteration.first_clock = _make_first_clock(program.flat, problem, p, settings)
@@ -67,7 +68,7 @@ def reset_discrete_states(program: Program, problem: Problem) -> None:
 def keep_modes(program: Program, problem: Problem) -> None:
     """Take the clock as it stands, and renew only what follows from it."""
     iteration = problem.iteration
-    iteration.first_clock = problem.clock.copy()
+    iteration.first_clock = problem.knowns.copy()
     iteration.carried_count = iteration.state_events.count
     reset_discrete_states(program, problem)
     iteration.state_events.flips[:] = 0
@@ -106,35 +107,37 @@ def _check(
 def _make_first_clock(
     flat: FlatModel, problem: Problem, p: ParameterArray, settings: Settings
 ) -> Floats:
-    events, clock, carried = flat.events, problem.clock.copy(), settings.carried
+    events, knowns, carried = flat.events, problem.knowns.copy(), settings.carried
     starts = flat.start[events.discretes.variable]
-    clock[events.discretes.position] = np.where(starts >= 0, p[starts], 0.0)
+    knowns[events.discretes.position] = np.where(starts >= 0, p[starts], 0.0)
     earlier = dict(zip(carried[0].tolist(), carried[1].tolist(), strict=True)) if carried else {}
     for slot, value in {**settings.guess, **earlier, **settings.initial}.items():
         if events.is_discrete(slot) and slot % ORDERS == 0:
-            clock[events.position_of[slot // ORDERS]] = value
+            knowns[events.position_of[slot // ORDERS]] = value
     for variable, value in settings.outside.items():
-        clock[events.outside[variable]] = value
-    clock[events.delays.is_direct] = 1.0
+        knowns[events.outside[variable]] = value
+    knowns[events.delays.is_direct] = 1.0
     if settings.past:
         continued = continue_delays(flat, p, settings.past, settings.start)
-        clock[events.delays.is_direct[continued.numbers]] = 0.0
-        clock[events.delays.position[continued.numbers]] = continued.outputs
-    clock[events.switches.position[: len(settings.modes)]] = settings.modes
-    return clock
+        knowns[events.delays.is_direct[continued.numbers]] = 0.0
+        knowns[events.delays.position[continued.numbers]] = continued.outputs
+    knowns[events.state_events.position[: len(settings.modes)]] = settings.modes
+    return knowns
 
 
 def _find_effects(program: Program) -> tuple[Ints, Ints]:
     """Return as bits what each discrete state affects, and the roles of each place in z."""
     events, system, p = program.flat.events, program.system, program.system.recipe.values
-    size, read = events.clock_size, find_discrete_states(system.batches, p)
+    size, read = events.known_count, find_discrete_states(system.batches, p)
     is_logged = mask_of(size, find_discrete_states(program.flat.batches, p))
-    silent = [events.memories.position, events.schedules.position, *events.delays[:2]]
+    silent = [events.pre_values.position, events.schedules.position, *events.delays[:2]]
     is_logged[joined([*silent, [*events.outside.values()]])] = False
     effects = bits.IN_RESIDUAL * mask_of(size, read)
     in_jacobian = find_discrete_states(system.batches, p, in_partials=True)
     effects += bits.IN_JACOBIAN * mask_of(size, in_jacobian)
-    effects += bits.IN_IMPULSE * mask_of(size, read[(read - FIRST_POSITION) % 2 == 1] - 1)
+    effects += bits.IN_IMPULSE * mask_of(
+        size, read[(read - FIRST_DISCRETE) % DISCRETE_STRIDE == BEFORE_JUMP] - BEFORE_JUMP
+    )
     effects += bits.REACHES_EQUATIONS * _add_sources(program, effects != 0)
     count, kernels = len(system.unknowns) + 1, program.kernels
     roles = bits.SWITCHED * mask_of(count, kernels.entry_slots[kernels.find_switched_entries()])
@@ -145,10 +148,12 @@ def _find_effects(program: Program) -> tuple[Ints, Ints]:
 def _add_sources(program: Program, chosen: Mask) -> Mask:
     """Return the chosen discrete states, and all on which their definitions depend."""
     events, p = program.flat.events, program.system.recipe.values
-    definitions, memories, found = events.definitions, events.memories, chosen.copy()
+    definitions, pre_values, found = events.definitions, events.pre_values, chosen.copy()
     while chosen.any():
         rows = mask_of(events.logic_count, definitions.formula[chosen[definitions.position]])
-        remembered = memories.held[chosen[memories.position] & (memories.held != NONE)]
+        remembered = pre_values.discrete[
+            chosen[pre_values.position] & (pre_values.discrete != NONE)
+        ]
         read = find_discrete_states(select_rows(events.logic, rows), p)
         chosen = mask_of(len(found), joined([read, remembered])) & ~found
         found |= chosen
@@ -175,11 +180,11 @@ def _new_logic(
 ) -> DiscreteLogic:
     events, logic = program.flat.events, DiscreteLogic()
     logic.formulas = new_formulas(program, program.logic, events.logic_count, problem, p)
-    logic.time_events = ints(np.column_stack(events.timers).ravel())
+    logic.time_events = ints(np.column_stack(events.time_events).ravel())
     logic.definitions = ints(np.column_stack(events.definitions).ravel())
-    logic.time_event_count, logic.start = len(events.timers.position), problem.clock[TIME]
+    logic.time_event_count, logic.start = len(events.time_events.position), problem.knowns[TIME]
     logic.definition_count = len(events.definitions.position)
-    logic.allocate(problem.clock_size, "is_deferred")
+    logic.allocate(problem.known_count, "is_deferred")
     logic.schedules = schedules = TableSchedules()
     schedules.breakpoints = _new_breakpoints([table.axes[axis] for _, table, axis in scheduled])
     if scheduled:
@@ -194,13 +199,13 @@ def _locate_in_point(
 ) -> tuple[Ints, Floats, Floats]:
     """Return the place in the point, scale and offset of each slot, or else discrete state."""
     (places, scales, offsets), is_slot = program.system.find_aliases(slots, p), slots != NONE
-    in_clock = np.where(held != NONE, len(program.system.unknowns) + 1 + held, NONE)
-    places = ints(np.where(is_slot, places, in_clock))
+    in_knowns = np.where(held != NONE, len(program.system.unknowns) + 1 + held, NONE)
+    places = ints(np.where(is_slot, places, in_knowns))
     return places, np.where(is_slot, scales, 1.0), offsets * is_slot
 
 
 def _new_state_events(program: Program, p: ParameterArray) -> StateEventSet:
-    table = program.flat.events.switches
+    table = program.flat.events.state_events
     pieces, record = program.flat.events.pieces, StateEventSet()
     record.count = count = len(table.position)
     record.positions, record.kinds = ints(table.position), ints(table.kind)
@@ -215,11 +220,11 @@ def _new_state_events(program: Program, p: ParameterArray) -> StateEventSet:
 
 def _new_actions(program: Program, problem: Problem, p: ParameterArray) -> WhenActions:
     events, sequence, actions = program.flat.events, program.sequence, WhenActions()
-    table, pre = events.actions, events.memories
+    table, pre = events.actions, events.pre_values
     actions.count, actions.ending = len(table.trigger), -1
     actions.triggers, actions.is_sampled = ints(table.trigger), ints(table.is_sampled)
     actions.stages, actions.formulas = ints(sequence.stage), ints(table.formula)
-    targets = _locate_in_point(program, p, table.slot, table.held)
+    targets = _locate_in_point(program, p, table.slot, table.discrete)
     actions.targets, actions.scales, actions.offsets = targets
     actions.earlier, actions.later = ints(sequence.earlier), ints(sequence.later)
     actions.pair_count, actions.strengths = len(sequence.earlier), ints(sequence.strength)
@@ -227,7 +232,7 @@ def _new_actions(program: Program, problem: Problem, p: ParameterArray) -> WhenA
     actions.allocate(actions.count, "was_true", "is_pending", "is_blocked", "ran_in", "given")
     actions.allocate(len(problem.point), "touched_in")
     actions.pre_count, actions.pre_positions = len(pre.position), ints(pre.position)
-    sources = _locate_in_point(program, p, pre.slot, pre.held)
+    sources = _locate_in_point(program, p, pre.slot, pre.discrete)
     actions.sources, actions.source_scales, actions.source_offsets = sources
     return actions
 

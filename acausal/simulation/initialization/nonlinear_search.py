@@ -14,10 +14,11 @@ from scipy.sparse import csc_array
 from scipy.sparse.linalg import splu
 
 from acausal.core.arrays import Floats, Indices, floats, indices, mask_of
+from acausal.core.knowns import EXPONENT_LIMIT
 from acausal.runtime import status
 from acausal.runtime.nonlinear.newton import solve_damped, solve_with_nudges
 from acausal.runtime.nonlinear.square_system import SquareSystem, lay_out
-from acausal.runtime.problem import EXPONENT_LIMIT, Problem, evaluate
+from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.program import Program
 from acausal.sparse.matching import match
 
@@ -74,12 +75,12 @@ def try_with_exponent_limits(
         return False
     try:
         for limit in _EXPONENT_LIMITS:
-            problem.clock[EXPONENT_LIMIT], before = limit, problem.z.copy()
+            problem.knowns[EXPONENT_LIMIT], before = limit, problem.z.copy()
             if not (is_solved := attempt()):
                 problem.z[:] = before
         return is_solved
     finally:
-        problem.clock[EXPONENT_LIMIT] = np.inf
+        problem.knowns[EXPONENT_LIMIT] = np.inf
 
 
 def _solve_blocks(program: Program, problem: Problem, system: SquareSystem) -> bool:

@@ -57,14 +57,14 @@ class StartValues(NamedTuple):
 
 
 def find_start_values(
-    program: Program, p: ParameterArray, settings: Settings, clock: Floats
+    program: Program, p: ParameterArray, settings: Settings, knowns: Floats
 ) -> StartValues:
     """Return the start values. Most runs change nothing that they read, and share them."""
 
     def compute() -> StartValues:
-        return Offers(program, p, settings, clock).choose()
+        return Offers(program, p, settings, knowns).choose()
 
-    key = *settings.initial.items(), None, *settings.guess.items(), clock.tobytes()
+    key = *settings.initial.items(), None, *settings.guess.items(), knowns.tobytes()
     if settings.carried:
         return compute()
     if program.has_calls or program.flat.mechanism or len(p) > _MAX_COMPARED:
@@ -88,10 +88,10 @@ class Offers:
     """The values that compete for each unknown: declared, auxiliary, and given for the run."""
 
     def __init__(
-        self, program: Program, p: ParameterArray, settings: Settings, clock: Floats
+        self, program: Program, p: ParameterArray, settings: Settings, knowns: Floats
     ) -> None:
         self.program, self.flat, self.system = program, program.flat, program.system
-        self.p, self.settings, self.clock = p, settings, clock
+        self.p, self.settings, self.knowns = p, settings, knowns
         self._variables = np.flatnonzero(self.flat.start >= 0)  # those that declare a start value
         self._slots = self.system.slots.first[self._variables]
         self._starts = p[self.flat.start[self._variables]]
@@ -122,7 +122,7 @@ class Offers:
         for batch in flat.auxiliaries:
             read = np.where(batch.slots % ORDERS == 0, flat.node_of[batch.slots // ORDERS], zero)
             batches.append(batch := replace(batch, slots=read))
-            values[batch.rows] = batch.evaluate(batch.template, self.p, values, self.clock)
+            values[batch.rows] = batch.evaluate(batch.template, self.p, values, self.knowns)
             merits[batch.rows] = merits[read].max(axis=1, initial=0)
             # What is only watched, as `x - y` is in a condition, says nothing about a state.
             slots, is_state = system.slots.first[batch.rows], self._is_differentiated[batch.rows]

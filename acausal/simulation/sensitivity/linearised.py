@@ -54,7 +54,7 @@ class Linearised:
         """Return B and D along `dp`. Each `held` discrete state changes in its direction too."""
         point = PointSensitivity(self.program, self.problem, self.p, dp)
         point.update_discrete_states()
-        point.clock[held, list(directions)] = 1
+        point.knowns[held, list(directions)] = 1
         point.solve(self.program.system_with_fixed(self.states))
         return point.z[self.rates], read_slots(point, slots)[1]
 

@@ -17,13 +17,14 @@ from acausal.compiler.flat.batches import Batch, merge_batches
 from acausal.compiler.flat.event_tables import NONE
 from acausal.compiler.structure.nodal import SlotReader
 from acausal.core.arrays import Floats, Indices, Ints, floats, indices, ints, joined, mask_of
+from acausal.core.knowns import BEFORE_JUMP, TIME
 from acausal.runtime import status
 from acausal.runtime.events.sensitivity_jumps import SensitivityJumps, start_discrete_sensitivities
 from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts
 from acausal.runtime.integrators import sensitivity as native
 from acausal.runtime.integrators.sensitivity import PartialDerivatives, SensitivityState
 from acausal.runtime.nonlinear.square_system import SquareSystem
-from acausal.runtime.problem import TIME, Problem
+from acausal.runtime.problem import Problem
 from acausal.simulation.diagnostics.equation_errors import explain_singularity
 from acausal.simulation.initialization.event_setup import new_formulas
 from acausal.simulation.program import Program
@@ -82,10 +83,10 @@ class Seeds(NamedTuple):
 
 
 def evaluate_partial(
-    batch: Batch, derivative: Node, p: ParameterArray, z: Any = None, clock: Any = None
+    batch: Batch, derivative: Node, p: ParameterArray, z: Any = None, knowns: Any = None
 ) -> Floats:
     """Return a partial derivative for each term. As in the Jacobian, an undefined one is zero."""
-    values = batch.evaluate(derivative, p, z, clock)
+    values = batch.evaluate(derivative, p, z, knowns)
     return np.where(np.isfinite(values), values, 0.0)
 
 
@@ -134,7 +135,7 @@ def find_structural_directions(program: Program, dp: SparseRows) -> Indices:
 class PointSensitivity:
     """The sensitivities of the point that `problem` holds, along the directions of `dp`.
 
-    `point`, `z` and `clock` have a row for each place and a column for each direction. They begin
+    `point`, `z` and `knowns` have a row for each place and a column for each direction. They begin
     as zero. With `of_z`, only z changes, so the Jacobian has all the partial derivatives needed.
     """
 
@@ -149,13 +150,13 @@ class PointSensitivity:
         self.program, self.problem, self.p, self.dp = program, problem, p, dp
         size, first = len(problem.point), len(problem.z)
         rows = np.vstack([np.zeros((size, dp.width)), dp.table])
-        self.point, self.z, self.clock = rows[:size], rows[:first], rows[first:size]
+        self.point, self.z, self.knowns = rows[:size], rows[:first], rows[first:size]
         topic, batches = ("none", []) if of_z else ("G", program.system.batches)
         self.native = SensitivityState(problem, rows, self._new_partials(topic, batches))
         self.events = self._new_jumps() if problem.iteration is not None and not of_z else None
 
     def update_discrete_states(self) -> None:
-        """Let the sensitivities in the clock follow the parameters and the discrete variables."""
+        """Let the sensitivities in the knowns follow the parameters and the discrete variables."""
         if self.events is not None:
             start_discrete_sensitivities(self.events, self.problem.iteration)
 
@@ -176,17 +177,20 @@ class PointSensitivity:
         jumps, shifts = SensitivityJumps(), TimeShifts()
         shifts.allocate(width, "shift", "other")
         shifts.allocate(events.logic_count * width, "logic")
-        shifts.state_events, shifts.ambiguous_at = self._new_aliases(events.switches.slot), np.nan
+        shifts.state_events, shifts.ambiguous_at = (
+            self._new_aliases(events.state_events.slot),
+            np.nan,
+        )
         jumps.sens, jumps.shifts = self.native, shifts
         jumps.logic_partials = self._new_partials("logic", events.logic)
         jumps.value_partials = self._new_partials("values", values)
         jumps.allocate(events.value_count * width, "values")
         jumps.allocate(len(events.actions.trigger), "followed_in")
         jumps.targets = self._new_aliases(events.actions.slot)
-        jumps.sources = self._new_aliases(events.memories.slot)
+        jumps.sources = self._new_aliases(events.pre_values.slot)
         jumps.delayed = self._new_aliases(events.delays.slot)
         has_slots = any(batch.slots.size for batch in values)
-        jumps.reads_z = has_slots or bool((events.memories.slot != NONE).any())
+        jumps.reads_z = has_slots or bool((events.pre_values.slot != NONE).any())
         size = self.z.size if self.problem.iteration.has_impulses else 0
         jumps.allocate(size, "saved", "weights", "estimate")
         return jumps
@@ -226,26 +230,30 @@ class PointSensitivity:
         self, batch: Batch, by_z: bool
     ) -> Iterator[tuple[Indices, nodes.Node, Indices]]:
         """Yield terms, their derivative by a source that may change, and that source's rows."""
-        every, clock, events = np.arange(len(batch)), len(self.z), self.program.flat.events
+        every, first_known, events = np.arange(len(batch)), len(self.z), self.program.flat.events
         for terms, derivative, rows in find_parameter_partials(batch, self.dp):
             yield terms, derivative, len(self.point) + rows
         for k in batch.columns if by_z else ():
             yield every, differentiate(batch.template, nodes.variable(k)), batch.slots[:, k]
-        if events and batch.template.reads & nodes.CLOCK:
+        if events and batch.template.reads & nodes.TIME_OR_FLAG:
             by_time = differentiate(batch.template, nodes.TIME)
-            yield every, by_time, np.full(len(batch), clock + TIME)
+            yield every, by_time, np.full(len(batch), first_known + TIME)
         for node, positions in _find_discrete_leaves(batch, self.p):
-            live = joined([t.position for t in (events.discretes, events.memories, events.delays)])
-            terms = np.flatnonzero(mask_of(events.clock_size, joined([live, live + 1]))[positions])
+            live = joined(
+                [t.position for t in (events.discretes, events.pre_values, events.delays)]
+            )
+            terms = np.flatnonzero(
+                mask_of(events.known_count, joined([live, live + BEFORE_JUMP]))[positions]
+            )
             if len(terms):
-                yield terms, differentiate(batch.template, node), clock + positions[terms]
+                yield terms, differentiate(batch.template, node), first_known + positions[terms]
 
 
 def _find_discrete_leaves(batch: Batch, p: ParameterArray) -> Iterator[tuple[nodes.Node, Indices]]:
-    """Yield each value of the clock that the template reads, with its position for each term."""
+    """Yield each value of the knowns that the template reads, with its position for each term."""
     if batch.template.reads & nodes.DISCRETE:
         for node in nodes.walk(batch.template):
-            if node.op in ("held", "delayed"):
+            if node.op in ("discrete", "delayed"):
                 yield node, joined([batch.evaluate(node.args[1], p)])
 
 
@@ -263,13 +271,13 @@ def read_sensitivities(
     `z` and `dz` have a row for each place of the reader. `dt` is the shift of each time.
     """
     stored, aliases = len(reader.stored), reader.aliases
-    table, clock = reader.compute_table(p, t, z)
+    table, knowns = reader.compute_table(p, t, z)
     changes = np.zeros((reader.size, *dz.shape[1:]))
     changes[reader.stored] = dz[:stored]
 
     def add(terms: Batch, derivative: nodes.Node, change: Floats) -> None:
         if derivative is not nodes.ZERO:
-            factors = evaluate_partial(terms, derivative, p, table, clock)
+            factors = evaluate_partial(terms, derivative, p, table, knowns)
             np.add.at(changes, terms.rows, factors[:, :, None] * change)
 
     for step in reader.steps:
@@ -278,7 +286,7 @@ def read_sensitivities(
         for terms, derivative, rows in find_parameter_partials(step, dp):
             add(step.take(terms), derivative, dp.table[rows, None])
         for node, positions in _find_discrete_leaves(step, p):
-            rows = stored + clock.held.searchsorted(positions)
+            rows = stored + knowns.held.searchsorted(positions)
             add(step, differentiate(step.template, node), dz[rows])
         if dt is not None:
             add(step, differentiate(step.template, nodes.TIME), dt)
@@ -290,7 +298,7 @@ def read_sensitivities(
 def read_slots(sensitivity: PointSensitivity, slots: Indices) -> tuple[Floats, Floats]:
     """Return the values of these slots of the flat model, and a row of sensitivities for each."""
     problem, p = sensitivity.problem, sensitivity.p
-    reader, t = sensitivity.program.new_reader(slots, p), problem.clock[[TIME]]
+    reader, t = sensitivity.program.new_reader(slots, p), problem.knowns[[TIME]]
     z, dz = problem.point[reader.places, None], sensitivity.point[reader.places, None]
     changes = read_sensitivities(reader, p, sensitivity.dp, t, z, dz)
-    return reader.compute_values(p, t, z, is_still=problem.is_still)[:, 0], changes[:, 0]
+    return reader.compute_values(p, t, z, is_steady=problem.is_steady)[:, 0], changes[:, 0]

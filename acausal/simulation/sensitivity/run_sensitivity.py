@@ -14,13 +14,13 @@ from acausal.compiler.structure.terms import find_unlocated_switches
 from acausal.core import arrays
 from acausal.core.arrays import Floats, Indices, Mask, floats, ints, joined, mask_of
 from acausal.core.errors import ModelError, warn
+from acausal.core.knowns import TIME
 from acausal.results.events import Violation
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.output.monitor import SAMPLE_ERROR
 from acausal.runtime.output.recorder import Recorder
 from acausal.runtime.output.thinning import LINE_ERROR, select_samples
 from acausal.runtime.polynomials import TERMS
-from acausal.runtime.problem import TIME
 from acausal.simulation.delay_history import continue_delays
 from acausal.simulation.initialization.consistent_start import Start
 from acausal.simulation.initialization.state_selection import StateChoice
@@ -149,7 +149,7 @@ class SensitivitySimulation(Simulation):
             at_end = last.sensitivity.point[None, self.kept]
             changes = np.vstack([changes[: len(record.t) - 1], at_end])
             dt = np.zeros((len(record.t), self._start.dp.width))
-            dt[-1] = last.sensitivity.clock[TIME]
+            dt[-1] = last.sensitivity.knowns[TIME]
         located = locate_paths(self.program, self._paths)
         found = last.evaluate_paths(located, record.t, record.values, changes, dt)[1]
         self._warn_of_gaps()
@@ -194,8 +194,8 @@ def _has_jump(batch: Batch, condition: nodes.Node, p: ParameterArray, flat: Flat
     values = {nodes.variable(k): 0.618 + 0.1 * k for k in batch.columns} | {nodes.TIME: 0.382}
 
     def read(leaf: nodes.Node) -> Any:
-        if leaf.op == "holdings":
-            return np.ones(flat.events.clock_size)
+        if leaf.op == "knowns":
+            return np.ones(flat.events.known_count)
         if leaf.op == "parameter":
             return p.read_operand(batch.parameters[0, leaf.value])
         return np.float64(values.get(leaf, 0))

@@ -10,6 +10,7 @@ import numpy as np
 from acausal.compiler.structure.aliases import GROUND
 from acausal.core.arrays import Floats, Indices, distinct, floats, indices, joined, mask_of
 from acausal.core.errors import ModelError, listing
+from acausal.core.knowns import TIME
 from acausal.ir.names import ORDERS
 from acausal.runtime.problem import Problem
 from acausal.simulation.initialization.conflicting_defaults import TiedDefaults
@@ -69,7 +70,7 @@ class StartSensitivity:
         program, dp, discretes = self.program, self.dp, self.program.flat.events.discretes
         point = PointSensitivity(program, problem, self.p, dp)
         offered = self._find_offered(problem)
-        point.clock[discretes.position] = self._find_given(discretes.variable * ORDERS)
+        point.knowns[discretes.position] = self._find_given(discretes.variable * ORDERS)
         point.update_discrete_states()
         fixed = program.find_other_places(start.system.unknowns)
         aliases, slots = program.system.elimination.aliases, start.given.slots[fixed]
@@ -109,8 +110,8 @@ class StartSensitivity:
 
     def _differentiate_auxiliaries(self, problem: Problem) -> tuple[Indices, Floats]:
         """Return their slots and changes. The state of `der(m * v)` starts where its factors do."""
-        flat, settings, p, clock = self.program.flat, self.settings, self.p, problem.clock
-        _, batches, values = Offers(self.program, p, settings, clock).evaluate_auxiliaries()
+        flat, settings, p, knowns = self.program.flat, self.settings, self.p, problem.knowns
+        _, batches, values = Offers(self.program, p, settings, knowns).evaluate_auxiliaries()
         steered = indices([s for s in (*settings.guess, *settings.initial) if s % ORDERS == 0])
         given = joined([np.flatnonzero(flat.start >= 0) * ORDERS, steered])
         changes = np.zeros((len(values), self.dp.width))
@@ -119,10 +120,10 @@ class StartSensitivity:
             changes[batch.rows] = 0
             for column, read in enumerate(batch.slots.T):
                 derivative = differentiate(batch.template, nodes.variable(column))
-                factors = evaluate_partial(batch, derivative, p, values, clock)
+                factors = evaluate_partial(batch, derivative, p, values, knowns)
                 changes[batch.rows] += factors[:, None] * changes[read]
             for terms, derivative, own in find_parameter_partials(batch, self.dp):
-                factors = evaluate_partial(batch.take(terms), derivative, p, values, clock)
+                factors = evaluate_partial(batch.take(terms), derivative, p, values, knowns)
                 changes[batch.rows[terms]] += factors[:, None] * self.dp.table[own]
         variables = joined([batch.rows for batch in flat.auxiliaries])
         return variables * ORDERS, changes[variables]
@@ -154,7 +155,7 @@ class StartSensitivity:
         carried = old.carried
         if carried is not None:
             carried = carried[0], carried[1] + h * self.carried[carried[0]][:, direction]
-        problem = self.program.problem(p, float(like.clock[0]))
+        problem = self.program.problem(p, float(like.knowns[TIME]))
         problem.rtol, problem.atol, problem.nominal = like.rtol, like.atol, like.nominal
         settings = old.replace(initial=initial, guess=guess, carried=carried)
         find_start(self.program, problem, p, settings)

@@ -86,7 +86,7 @@ def compute_steady_sensitivity(found: SteadyPoint, seeds: Seeds) -> PointSensiti
             transient = SensitivityIntegration(start, settings, np.arange(len(first)))
             transient.complete()
             origin = transient.read_sensitivities()[0]
-        point.clock[1:] = origin[len(problem.z) + 1 :]
+        point.knowns[1:] = origin[len(problem.z) + 1 :]
     point.update_discrete_states()
     if is_isolated:
         _solve_isolated(point, steady)

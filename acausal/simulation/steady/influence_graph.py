@@ -24,15 +24,15 @@ _Edges = tuple[Indices, Indices]
 class InfluenceGraph:
     """A directed graph that holds for all modes.
 
-    Its vertices are the places of a point (z, then the clock), the formulas of the events, and the
+    Its vertices are the places of a point (z, then the knowns), the formulas of the events, and the
     actions of `when`. A state and its derivative are one vertex.
     """
 
     def __init__(self, program: Program, p: ParameterArray, states: Indices) -> None:
         system, events = program.system, program.flat.events
         self._program, self._system, self._events, self._p = program, system, events, p
-        self._clock = clock = len(system.unknowns) + 1
-        logic = clock + events.clock_size
+        self._clock = first_known = len(system.unknowns) + 1
+        logic = first_known + events.known_count
         values = logic + events.logic_count
         self.actions = values + events.value_count + np.arange(len(events.actions.trigger))
         self._size = values + events.value_count + len(self.actions)
@@ -40,7 +40,7 @@ class InfluenceGraph:
         self._vertex[system.unknowns.derivative[states]] = states
         rows, places = find_incidence(system.batches)
         rows, places = rows[places != GROUND], self._vertex[places[places != GROUND]]
-        matched = match(rows, places, (system.row_count, clock)).column_of
+        matched = match(rows, places, (system.row_count, first_known)).column_of
         self._determined = indices(np.where(matched < 0, GROUND, matched))  # by each row of G
         self._formulas = [
             (system.batches, self._determined),
@@ -48,8 +48,8 @@ class InfluenceGraph:
             (system.values, values + np.arange(events.value_count)),
         ]
         self._watchers = [
-            (table.slot[table.slot != NONE], clock + table.position[table.slot != NONE])
-            for table in (events.switches, events.memories, events.delays)
+            (table.slot[table.slot != NONE], first_known + table.position[table.slot != NONE])
+            for table in (events.state_events, events.pre_values, events.delays)
         ]
         edges = [self._list_reads(b, own) for batches, own in self._formulas for b in batches]
         edges += [(system.find_places(slots), heads) for slots, heads in self._watchers]
@@ -110,7 +110,7 @@ class InfluenceGraph:
 
     def has_periodic_gains(self, states: Indices) -> bool:
         """Return whether a periodic source or switch changes how the states act on each other."""
-        timers = self._events.timers
+        timers = self._events.time_events
         sources = self.find_vertices(joined([[TIME.value], timers.position[timers.kind == FLOOR]]))
         is_moved = search(self._tails, self._heads, self._size, states)[0]
         is_modulating = self.find_modulators(indices([]), is_moved, self.find_reaching(states))
@@ -141,20 +141,26 @@ class InfluenceGraph:
         return read.ravel(), np.repeat(vertex_of_row[batch.rows], read.shape[1])
 
     def _list_event_edges(self, logic: int, values: int) -> list[_Edges]:
-        events, clock = self._events, self._clock
-        actions, timers, schedules = events.actions, events.timers, events.schedules
-        memories, switches = events.memories, events.switches
-        sets, remembers = (actions.held != NONE) | (actions.slot != NONE), memories.held != NONE
+        events, first_known = self._events, self._clock
+        actions, timers, schedules = events.actions, events.time_events, events.schedules
+        pre_values, switches = events.pre_values, events.state_events
+        sets, remembers = (
+            (actions.discrete != NONE) | (actions.slot != NONE),
+            pre_values.discrete != NONE,
+        )
         compares = ~np.isin(switches.position, events.pieces.position)
         places = self._system.find_places(actions.slot)
-        targets = np.where(actions.held != NONE, clock + actions.held, places)
+        targets = np.where(actions.discrete != NONE, first_known + actions.discrete, places)
         return [
-            (logic + events.definitions.formula, clock + events.definitions.position),
-            (logic + switches.level[compares], clock + switches.position[compares]),
-            *[(logic + rows, clock + timers.position) for rows in timers[2:]],
-            *[(logic + rows, clock + schedules.position) for rows in schedules[3:]],
-            (clock + memories.held[remembers], clock + memories.position[remembers]),
-            (clock + actions.trigger, self.actions),
+            (logic + events.definitions.formula, first_known + events.definitions.position),
+            (logic + switches.level[compares], first_known + switches.position[compares]),
+            *[(logic + rows, first_known + timers.position) for rows in timers[2:]],
+            *[(logic + rows, first_known + schedules.position) for rows in schedules[3:]],
+            (
+                first_known + pre_values.discrete[remembers],
+                first_known + pre_values.position[remembers],
+            ),
+            (first_known + actions.trigger, self.actions),
             (values + actions.formula[sets], self.actions[sets]),
             (self.actions[sets], targets[sets]),
         ]

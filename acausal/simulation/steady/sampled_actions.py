@@ -36,7 +36,7 @@ def find_sampling_actions(program: Program) -> Indices:
     The others, such as those of a counter, are sources, and stand still as all sources do.
     """
     events, actions = program.flat.events, program.flat.events.actions
-    is_set = (actions.is_sampled != 0) & (actions.held != NONE)
+    is_set = (actions.is_sampled != 0) & (actions.discrete != NONE)
     if not is_set.any():
         return np.flatnonzero(is_set)
     reading = joined([batch.rows for batch in events.values if batch.slots.size])
@@ -58,16 +58,16 @@ class SampledActions:
         self._program, self._problem, self._p = program, problem, p
         table, chosen = program.flat.events.actions, find_sampling_actions(program)
         self.triggers, self._formulas = table.trigger[chosen], table.formula[chosen]
-        self._targets, self._states = table.held[chosen], choose_states(program, problem).free
+        self._targets, self._states = table.discrete[chosen], choose_states(program, problem).free
         self._rates = program.system.unknowns.derivative[self._states]
-        graph, timers = InfluenceGraph(program, p, self._states), program.flat.events.timers
+        graph, timers = InfluenceGraph(program, p, self._states), program.flat.events.time_events
         is_timing = graph.find_reaching(graph.find_vertices(timers.position))[graph.actions[chosen]]
         self.is_solvable = ~is_timing & ~np.isin(self.triggers, table.trigger[table.slot != NONE])
         self.is_essential = graph.find_reaching(self._states)[graph.actions[chosen]]
 
     def find_unsettled(self) -> Mask:
         """Return which actions would change their value at the next tick."""
-        held = self._problem.clock[self._targets]
+        held = self._problem.knowns[self._targets]
         allowed = _SETTLED * (abs(held) + 1e-3) + 1e-15 * abs(self._problem.z).max()
         return np.asarray(~self.is_solvable | ~(abs(self._compute_changes()) <= allowed))
 
@@ -77,7 +77,7 @@ class SampledActions:
         for _ in range(_MAX_STEPS):
             if not (self.find_unsettled() & chosen).any():
                 return
-            held = self._problem.clock[self._targets] + self._compute_changes() * chosen
+            held = self._problem.knowns[self._targets] + self._compute_changes() * chosen
             if not self._solve_with(self._problem.point.copy(), held, None):
                 break
         self._problem.move_to(before)
@@ -89,7 +89,7 @@ class SampledActions:
         move by their change at a tick in each sample period. If that does not end, as when a
         controller hunts against static friction, a point of rest is sought directly.
         """
-        timers, logic = self._program.flat.events.timers, self._problem.iteration.logic
+        timers, logic = self._program.flat.events.time_events, self._problem.iteration.logic
         period = float(logic.formulas.values[timers.period[timers.kind == TICK]].min())
         point, length, elapsed, path = first, 1.0, 0.0, [first]
         for _ in range(_MAX_STEPS):
@@ -100,7 +100,7 @@ class SampledActions:
             point, elapsed = self._problem.point.copy(), elapsed + length
             length = min(3 * length, _MAX_STEP)
             path.append(point)
-            after = self._problem.clock[self._targets]
+            after = self._problem.knowns[self._targets]
             if (abs(after - before) <= _CALM * (abs(after) + 1e-3)).all():
                 yield point
             if elapsed > _MAX_TIME:
@@ -171,7 +171,7 @@ class SampledActions:
         """Take a step from this point with these discrete states. With None, z keeps its states."""
         program, problem, states = self._program, self._problem, self._states
         problem.move_to(point)
-        problem.clock[self._targets] = problem.clock[self._targets + 1] = held
+        problem.knowns[self._targets] = problem.knowns[self._targets + 1] = held
         if inverse_step:
             system = program.step_system(states)
             solve = functools.partial(solve_damped, problem, system, inverse_step)
@@ -194,6 +194,6 @@ class SampledActions:
         keep_modes(program, problem)  # this also makes `pre` the present value
         values = np.zeros(program.flat.events.value_count)
         for batch in program.system.values:
-            terms = batch.evaluate(batch.template, self._p, problem.z, problem.clock)
+            terms = batch.evaluate(batch.template, self._p, problem.z, problem.knowns)
             np.add.at(values, batch.rows, terms)
-        return floats(values[self._formulas] - problem.clock[self._targets])
+        return floats(values[self._formulas] - problem.knowns[self._targets])

@@ -22,7 +22,7 @@ from acausal.compiler.structure.equations import GenericPoint
 from acausal.core.arrays import Floats, Indices, Mask, floats, indices, joined, mask_of
 from acausal.core.errors import StartError
 from acausal.core.units.quantities import dimension_of
-from acausal.ir.declarations import Declarations, VariableInfo
+from acausal.ir.quantities import Declarations, VariableInfo
 from acausal.runtime import status
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.initialization import nonlinear_search

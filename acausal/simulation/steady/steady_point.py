@@ -14,8 +14,9 @@ from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.compiler.structure.diagnostics import describe_discrete_states
 from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.errors import AcausalError, ModelError, SimulationError, StartError, listing, warn
+from acausal.core.knowns import IS_STEADY, TIME
 from acausal.runtime import status
-from acausal.runtime.problem import STILL, TIME, Problem
+from acausal.runtime.problem import Problem
 from acausal.simulation.diagnostics.equation_errors import describe_values, explain_failed_start
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.event_setup import attach_events, keep_modes, update_modes
@@ -154,7 +155,7 @@ class _SteadySearch:
     def __init__(self, start: SteadyPoint) -> None:
         self.program, self.p, self.settings = start.program, start.p, start.settings
         self.problem, actions = start.problem(), start.program.flat.events.actions
-        self.problem.clock[STILL] = 1
+        self.problem.knowns[IS_STEADY] = 1
         self.first = self.problem.point.copy()
         self.triggers = actions.trigger[actions.is_sampled == 0]
 
@@ -166,7 +167,7 @@ class _SteadySearch:
             return self._solve_without_states(), 0.0
         if events.actions.is_sampled.any() and (point := self._settle_sampled()) is not None:
             return point, 0.0
-        is_linear = problem.is_linear and not len(events.switches.slot)
+        is_linear = problem.is_linear and not len(events.state_events.slot)
         is_steered = bool(self.settings.guess) or self.settings.is_steered
         if (is_linear or is_steered) and self._solve_from(first, False):
             return first, 0.0
@@ -189,7 +190,7 @@ class _SteadySearch:
         """Solve in one mode after another. `last` is the last point of the transient."""
         problem = self.problem
         problem.move_to(origin)
-        unfired = self.triggers[problem.clock[self.triggers] == 0]
+        unfired = self.triggers[problem.knowns[self.triggers] == 0]
         for _ in range(MAX_MODES):
             equations = self._new_equations()
             is_solved = equations.solve(must_be_near)
@@ -197,7 +198,7 @@ class _SteadySearch:
                 return False
             if not update_modes(self.program, problem, None):
                 # A `when` on the way there would have taken the model elsewhere.
-                return not problem.clock[unfired].any()
+                return not problem.knowns[unfired].any()
         return False
 
     def _solve_without_states(self) -> Floats:
@@ -309,12 +310,14 @@ class _SteadySearch:
 
     def _explain_failure(self) -> StartError:
         program, problem, z = self.program, self.problem, self.first
-        states, time = choose_states(program, problem).free, float(problem.clock[TIME])
+        states, time = choose_states(program, problem).free, float(problem.knowns[TIME])
         title, rates = program.flat.names.title, program.system.unknowns.derivative[states]
         text = f"No steady state of {title!r} was found for its inputs at t = {time:g} s. "
         cycling = indices([])
         with contextlib.suppress(AcausalError):
-            cycling = self._find_cycling() if len(program.flat.events.switches.slot) else cycling
+            cycling = (
+                self._find_cycling() if len(program.flat.events.state_events.slot) else cycling
+            )
         if len(cycling):
             lines = "\n".join(describe_discrete_states(program.flat, cycling))
             text += (
@@ -335,9 +338,9 @@ class _SteadySearch:
     def _find_cycling(self) -> Indices:
         """Return the discrete states that cycle, if the rest of each mode calls for another."""
         program, problem, positions = self.program, self.problem, self.program.flat.events.positions
-        unfired, seen = self.triggers[problem.clock[self.triggers] == 0], list[list[float]]()
+        unfired, seen = self.triggers[problem.knowns[self.triggers] == 0], list[list[float]]()
         for _ in range(MAX_MODES):
-            if (mode := problem.clock[positions].tolist()) in seen:
+            if (mode := problem.knowns[positions].tolist()) in seen:
                 return indices(positions[(np.array(seen[seen.index(mode) :]) != mode).any(axis=0)])
             seen.append(mode)
             # One very long implicit step goes to where this mode leads, and lets a meter count on.
@@ -347,5 +350,5 @@ class _SteadySearch:
             if not take_euler_step(program, problem, states, 1 / _VERY_LONG):
                 break
             if not update_modes(program, problem, None):
-                return indices(unfired[problem.clock[unfired] != 0])
+                return indices(unfired[problem.knowns[unfired] != 0])
         return indices([])

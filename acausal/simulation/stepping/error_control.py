@@ -11,7 +11,7 @@ import numpy as np
 
 from acausal.compiler.codegen.kernels import Formulas
 from acausal.compiler.flat.batches import Batch
-from acausal.compiler.structure.pulses import collect_arguments, find_magnified_slots
+from acausal.compiler.structure.pulse_arguments import collect_arguments, find_magnified_slots
 from acausal.compiler.structure.rounding import collect_rounding_bounds
 from acausal.core.arrays import Indices, Ints, Mask, indices, ints, joined, mask_of
 from acausal.runtime.integrators import tolerances as bits

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from acausal.compiler.flat.event_tables import FIRST_POSITION, Events
+from acausal.compiler.flat.event_tables import Events
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.core.arrays import Floats, Indices, Ints, indices, ints
-from acausal.io.events import Cause, EventTable
+from acausal.core.knowns import DISCRETE_STRIDE, FIRST_DISCRETE
+from acausal.io.saved_events import Cause, EventTable
 from acausal.runtime.output.recorder import PARTS_PER_EVENT, EventRecorder
 
 _KEPT_AT_EACH_END = 50_000
@@ -26,7 +27,7 @@ def new_log(events: Events, kept: Indices, first_shown: int) -> EventRecorder:
     log.half, log.first_shown = _KEPT_AT_EACH_END, first_shown
     log.width, log.kept = len(kept), ints(kept)
     log.max_shown = max(2, int(_SHOWN_BYTES / (16 * len(kept) + 16)))
-    log.parts = ints(np.pad(np.repeat(events.origins.part, 2), (FIRST_POSITION, 0)))
+    log.parts = ints(np.pad(np.repeat(events.origins.part, DISCRETE_STRIDE), (FIRST_DISCRETE, 0)))
     log.allocate(0, "times", "positions", "values")
     enlarge_log(log)
     return log

@@ -71,20 +71,20 @@ def _find_switched_from_outside(program: Program, follows_states: Indices) -> Ma
     events, is_switched = program.flat.events, program.kernels.find_switched_entries()
     if program.has_calls or not is_switched.any():
         return is_switched
-    is_own = np.isin(program.system.find_places(events.switches.slot), follows_states)
-    others = np.setdiff1d(events.positions, events.switches.position[is_own])
+    is_own = np.isin(program.system.find_places(events.state_events.slot), follows_states)
+    others = np.setdiff1d(events.positions, events.state_events.position[is_own])
     return np.asarray(np.ptp(_sample_jacobians(program, others), axis=0) > 0)
 
 
 def _sample_jacobians(program: Program, positions: Indices) -> Floats:
     """Return Jacobians at one point as rows, for random discrete states at these positions."""
-    assigned, rng = program.flat.events.actions.held, np.random.default_rng(0)
+    assigned, rng = program.flat.events.actions.discrete, np.random.default_rng(0)
     assigned, samples = assigned[assigned >= 0], []
     for _ in range(_MODE_SAMPLES):
         problem = program.new_generic_problem()
         for own in (positions, positions + 1):
-            problem.clock[own] = rng.integers(0, 2, len(own))
-        problem.clock[assigned] = rng.integers(-1, 2, len(assigned))
+            problem.knowns[own] = rng.integers(0, 2, len(own))
+        problem.knowns[assigned] = rng.integers(-1, 2, len(assigned))
         evaluate(problem)
         samples.append(problem.jacobian[:-1])
     return np.array(samples)

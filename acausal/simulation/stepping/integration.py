@@ -12,6 +12,7 @@ import numpy as np
 
 from acausal.core.arrays import Floats, Indices, Ints, Mask, indices, ints, mask_of, positions
 from acausal.core.errors import ModelError, SimulationError, StartError, warn
+from acausal.core.knowns import IS_STEADY, TIME
 from acausal.runtime import status
 from acausal.runtime.events.root_finding import ZeroCrossing
 from acausal.runtime.integrators.collocation import Radau
@@ -22,7 +23,7 @@ from acausal.runtime.integrators.methods import EVENT_KINDS, Method
 from acausal.runtime.loop import advance
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.output.recorder import Recorder
-from acausal.runtime.problem import STATE, STILL, TIME
+from acausal.runtime.problem import STATE
 from acausal.runtime.run import NOTHING, REQUEST, RunState
 from acausal.simulation.delay_history import History
 from acausal.simulation.diagnostics import run_failures
@@ -69,7 +70,7 @@ class Integration:
         self.run = run = RunState()
         run.problem = self.problem = problem = new_problem(program, p, settings)
         if settings.frozen_at is not None:
-            problem.is_frozen, problem.clock[TIME] = 1, settings.frozen_at
+            problem.is_frozen, problem.knowns[TIME] = 1, settings.frozen_at
         self._tolerances = new_tolerances(program, problem, p, settings)
         self.solver = method_selection.choose_first_method(program, p, settings)
         run.output, run.method = self._new_output(kept), Method()
@@ -77,7 +78,9 @@ class Integration:
         run.method.fixed_step = settings.fixed_step or 0.0
         run.now, run.end, run.max_step = settings.start, settings.stop, settings.max_step or np.inf
         # A long step could miss a pulse where equations read the time, or have kinks or events.
-        is_risky = program.reads_time or program.has_kinks or len(program.flat.events.switches.slot)
+        is_risky = (
+            program.reads_time or program.has_kinks or len(program.flat.events.state_events.slot)
+        )
         is_exempt = problem.is_frozen or settings.max_step or settings.fixed_step
         run.max_step_share = _MAX_STEP_SHARE if is_risky and not is_exempt else np.inf
         self.validity: Validity | None = None
@@ -94,7 +97,7 @@ class Integration:
         start = self._find_start()
         # What an earlier run or a steady state has left may be the rounding of a zero.
         self._tolerances.given = start.given.z if settings.carried is None else 0 * start.given.z
-        problem.clock[STILL] = problem.is_frozen
+        problem.knowns[IS_STEADY] = problem.is_frozen
         if run.has_limits or program.flat.events:
             run.curve = StepCurve()
         if program.flat.events:
@@ -417,7 +420,7 @@ def _find_columns(
     program: Program, system: SquareSystem, states: Indices, kept: Ints
 ) -> _StepColumns:
     size, unknowns = len(program.system.unknowns) + 1, indices(system.unknowns)
-    is_state = mask_of(size + program.flat.events.clock_size, states)
+    is_state = mask_of(size + program.flat.events.known_count, states)
     return _StepColumns(
         is_state[:size],
         ints(positions(size, unknowns)),

@@ -42,8 +42,8 @@ def choose_first_method(program: Program, p: ParameterArray, settings: Settings)
         return "bdf"
     axes = {table.axes[axis] for _, table, axis in list_scheduled_tables(program.flat, p)}
     breakpoints = sum(np.inf if axis.period else len(axis.points) for axis in axes)
-    is_periodic = (events.timers.kind >= FLOOR).any() or breakpoints > _MANY_BREAKPOINTS
-    is_switched = len(events.switches.slot) or len(events.actions.trigger)
+    is_periodic = (events.time_events.kind >= FLOOR).any() or breakpoints > _MANY_BREAKPOINTS
+    is_switched = len(events.state_events.slot) or len(events.actions.trigger)
     is_small = program.system.row_count <= _MAX_SMALL
     return "radau" if is_periodic or (is_switched and is_small) else "bdf"
 

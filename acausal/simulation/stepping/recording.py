@@ -13,7 +13,7 @@ import numpy as np
 
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.errors import ModelError, SimulationError, warn
-from acausal.io.events import max_saved_values
+from acausal.io.saved_events import max_saved_values
 from acausal.ir.names import Names
 from acausal.simulation.delay_history import History
 from acausal.simulation.program import Located, Program
@@ -38,7 +38,7 @@ class Recording:
     outputs: list[str] | None
     """The paths that can be read, or None for all."""
     kept: Indices
-    """The places in the point (z, then the clock) that were stored, in rising order."""
+    """The places in the point (z, then the knowns) that were stored, in rising order."""
     t: Floats
     values: Floats
     """The values by time and kept place."""

@@ -189,7 +189,7 @@ class ResolvingIntegration(SurveyedIntegration):
         self._thinning = thinning = Thinning()
         thinning.monitor, thinning.grid, thinning.line_error = monitor, grid, LINE_ERROR
         point = self.problem.point.copy()
-        thinning.z, thinning.clock = point, point[self.problem.z_size + 1 :]
+        thinning.z, thinning.knowns = point, point[self.problem.z_size + 1 :]
         arrays = "allowed", "anchor", "previous", "current", "least_slope", "greatest_slope"
         thinning.allocate(monitor.reader.count, *arrays)
         self._last_growth = 0, settings.start

@@ -7,14 +7,14 @@ import linecache
 import os
 import re
 
-from acausal.core.errors import modeller_frame
+from acausal.core.errors import find_user_frame
 from acausal.ir.topology import Place
 
 _share_place = functools.lru_cache(maxsize=1_000)(Place)  # a loop asks for the same one many times
 
 
 def find_place() -> Place:
-    frame = modeller_frame()[0]
+    frame = find_user_frame()[0]
     return _share_place(frame.f_code.co_filename, frame.f_lineno)
 
 

@@ -13,9 +13,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
-from acausal.core.cards import MOST_ROWS, Card, Listing, Shown, shortened
+from acausal.core.cards import MAX_ROWS, Card, Listing, Shown, shorten
 from acausal.core.errors import ModelError, UnknownAttributeError, counted, suggest
-from acausal.core.names import find_respellings
+from acausal.core.name_matching import find_respellings
 from acausal.frontends.python.language.callsite import cite_call_site, describe_new_part, find_place
 from acausal.frontends.python.language.class_body import (
     RESERVED,
@@ -242,7 +242,7 @@ class ComponentBase(Shown):
 
     def __repr__(self) -> str:
         shown = [f"{k}={v!r}" for k, v in self._settings.items() if not k.startswith("_")]
-        return f"{type(self).__name__}({shortened(', '.join(shown), _MAX_REPR)})"
+        return f"{type(self).__name__}({shorten(', '.join(shown), _MAX_REPR)})"
 
     def __copy__(self) -> Self:
         raise ModelError(
@@ -413,7 +413,7 @@ def _group_parts(owner: ComponentBase) -> dict[str, list[tuple[str, ComponentBas
 
 def _describe_inner_parts(owner: ComponentBase) -> Iterator[tuple[str, str]]:
     for attribute, parts in _group_parts(owner).items():
-        if len(parts) <= MOST_ROWS // 5:
+        if len(parts) <= MAX_ROWS // 5:
             yield from ((name, repr(each)) for name, each in parts)
         else:  # a long list takes one row
             classes = dict.fromkeys(type(each).__name__ for _, each in parts)

@@ -34,7 +34,7 @@ from acausal.frontends.python.language.expressions import (
     reread_value,
     spread,
 )
-from acausal.ir.declarations import (
+from acausal.ir.quantities import (
     ParameterInfo,
     Role,
     VariableInfo,

@@ -13,8 +13,8 @@ from acausal.core.cards import Card, Listing, Shown
 from acausal.core.errors import ModelError, UnknownAttributeError, listing, warn
 from acausal.core.units.quantities import (
     dimension_of,
+    find_reconversion,
     is_quantity,
-    reconversion,
     split_quantity,
     to_si,
 )
@@ -452,7 +452,7 @@ def reread_value(value: Any, unit: str | None, is_difference: bool) -> Any:
     if not isinstance(value, Expression) or value._written.op != "quantity":
         return value
     _, _, given, magnitude = value._written.value
-    other = reconversion(given, unit, is_difference)
+    other = find_reconversion(given, unit, is_difference)
     return magnitude * other[0] + other[1] if other else value
 
 

@@ -15,7 +15,7 @@ from acausal.frontends.python.language.expressions import (
     is_symbolic,
 )
 from acausal.symbolic import nodes
-from acausal.symbolic.external import Function
+from acausal.symbolic.callees import Function
 
 Derivative = Callable[..., Any] | Sequence[Callable[..., Any]] | None
 

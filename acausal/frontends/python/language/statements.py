@@ -20,13 +20,13 @@ from acausal.frontends.python.language.expressions import (
     spread,
 )
 from acausal.frontends.python.language.ports import Port
-from acausal.ir.model import DRAWING_STYLES, EnergyRole
+from acausal.ir.model_ir import DRAWING_STYLES, EnergyRole
 from acausal.symbolic.nodes import Node, walk
 
 Part = TypeVar("Part", bound=ComponentBase)
 
 
-class Tracer(Protocol):
+class EquationTracer(Protocol):
     """Runs `equations()` of one part, and answers its questions about the model around it."""
 
     statements: list[Statement]
@@ -36,7 +36,7 @@ class Tracer(Protocol):
     def find_outer(self, cls: type) -> Any: ...
 
 
-active_tracer: ContextVar[Tracer | None] = ContextVar("active_tracer", default=None)
+active_tracer: ContextVar[EquationTracer | None] = ContextVar("active_tracer", default=None)
 
 
 class Statement:
@@ -248,7 +248,7 @@ def outer(kind: type[Part]) -> Part | None:
     return found
 
 
-def _get_tracer(function: str) -> Tracer:
+def _get_tracer(function: str) -> EquationTracer:
     if (tracer := active_tracer.get()) is None:
         raise ModelError(f"ac.{function} can be used only within equations().")
     return tracer

@@ -22,7 +22,7 @@ from acausal.frontends.python.translation.part_classes import PartClass
 from acausal.frontends.python.translation.resolver import Resolver
 from acausal.frontends.python.translation.tracing import Trace, read_source
 from acausal.frontends.python.translation.unit_check import UnitCheck
-from acausal.ir import model as ir
+from acausal.ir import model_ir as ir
 from acausal.ir.references import refer_to_partner
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import ZERO, Node
@@ -102,7 +102,7 @@ class ClassBuilder:
 
     def _build_equations(
         self, written: list[tuple[Equation, ir.Source]], when_clauses: list[ir.WhenClause]
-    ) -> list[ir.Equation]:
+    ) -> list[ir.Equality]:
         """An equation defines a discrete variable on its left, unless something else sets that."""
         defined = {each.target for when in when_clauses for each in when.assignments}
         equations = []
@@ -112,7 +112,7 @@ class ClassBuilder:
             is_discrete = quantity is not None and getattr(quantity[0], "role", "") == "discrete"
             if is_discrete:
                 defined.add(left)
-            equations.append(ir.Equation(left, right, source, is_discrete))
+            equations.append(ir.Equality(left, right, source, is_discrete))
         return equations
 
     def _build_when_clause(

@@ -246,7 +246,7 @@ class _DimensionSolver:
             return _Form({node: 1} if unit is None else unit)
         if node.op == "quantity":
             return _Form(dict(node.value[1]))
-        return _Form(_SECONDS if node.op == "clock" else {}, is_bare=True)
+        return _Form(_SECONDS if node.op == "known" else {}, is_bare=True)
 
     def _as_factor(self, value: _Form, reading: _Interpretation) -> _Form:
         if not value.is_bare:

@@ -22,7 +22,7 @@ from acausal.frontends.python.language.declarations import (
 )
 from acausal.frontends.python.language.expressions import Expression
 from acausal.frontends.python.language.ports import Port
-from acausal.ir.declarations import Declarations
+from acausal.ir.quantities import Declarations
 from acausal.tables.table import Table
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from acausal.core.errors import ModelError, did_you_mean, listing, warn
-from acausal.core.names import pattern_expression
+from acausal.core.name_matching import compile_pattern
 from acausal.frontends.python.language.component_base import ComponentBase
 from acausal.frontends.python.language.declarations import Declaration, list_attributes
 from acausal.frontends.python.language.ports import Port
@@ -55,7 +55,7 @@ class LevelSelection:
         for k in [k for k, (key, _) in enumerate(rules) if not is_pattern_key(key)]:
             self._exact.setdefault(rules[k][0], []).append(k)
         self._patterns = [
-            (k, pattern_expression(str(key)).fullmatch)
+            (k, compile_pattern(str(key)).fullmatch)
             for k, (key, _) in enumerate(rules)
             if is_pattern_key(key)
         ]
@@ -111,7 +111,7 @@ class LevelSelection:
                     f"In variants=: the Variants for {level!r} is not in the model, or lies in a "
                     "level that is not active."
                 )
-            if any(map(pattern_expression(key).fullmatch, self._choices)):
+            if any(map(compile_pattern(key).fullmatch, self._choices)):
                 known = [name for choice in self._choices.values() for name in choice.levels]
                 raise ModelError(
                     f"In variants=: nothing that matches {key!r} has a level {level!r}."

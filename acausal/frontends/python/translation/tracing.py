@@ -26,7 +26,7 @@ from acausal.frontends.python.language.statements import (
 )
 from acausal.frontends.python.translation.hierarchy import Hierarchy
 from acausal.frontends.python.translation.part_classes import PartClass
-from acausal.ir.model import Source
+from acausal.ir.model_ir import Source
 from acausal.ir.names import Names
 from acausal.ir.topology import End, Topology
 

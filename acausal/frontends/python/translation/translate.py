@@ -12,8 +12,8 @@ from acausal.core.errors import ModelError, listing
 from acausal.frontends.python.language.component_base import ComponentBase
 from acausal.frontends.python.language.declarations import Output, Parameter
 from acausal.frontends.python.language.expressions import Expression, reread_value
-from acausal.frontends.python.translation.balance import find_imbalance
 from acausal.frontends.python.translation.classes import ClassBuilder
+from acausal.frontends.python.translation.equation_count import find_imbalance
 from acausal.frontends.python.translation.hierarchy import Hierarchy
 from acausal.frontends.python.translation.part_classes import PartClass
 from acausal.frontends.python.translation.paths import (
@@ -32,7 +32,7 @@ from acausal.frontends.python.translation.wiring import (
     is_given,
 )
 from acausal.ir.levels import InactiveError
-from acausal.ir.model import Binding, ConnectorType, Model
+from acausal.ir.model_ir import Binding, ConnectorType, ModelIR
 from acausal.ir.names import ORDERS, Names
 from acausal.ir.references import OUTSIDE, refer_to_table
 from acausal.ir.topology import Topology
@@ -40,14 +40,14 @@ from acausal.tables.piecewise import Piecewise
 from acausal.tables.table import Table, get_piecewise
 
 
-def translate_system(root: ComponentBase, rules: Sequence[Rule] = ()) -> Model:
+def translate_system(root: ComponentBase, rules: Sequence[Rule] = ()) -> ModelIR:
     """Return the IR of a system. The rules choose the levels of its `Variants`."""
     return _Translator(walk_system(root, LevelSelection(rules)), root._title()).translate({})
 
 
 def translate_sources(
     earlier: Names, sources: Mapping[int, Any], parts: Mapping[str, ComponentBase]
-) -> Model:
+) -> ModelIR:
     """Return an extension of a model that drives some of its input variables in a new way.
 
     A source is a number, a table, a block, an expression or `OUTSIDE`. `parts` are the new parts
@@ -83,9 +83,9 @@ class _Translator:
         topology = build_topology(hierarchy, self.names, self.signal_sets)
         self.first_parameter = hierarchy.earlier.parameter_count
         values = np.full(self.names.parameter_count - self.first_parameter, np.nan)
-        self.model = Model(self.names, topology, [], values)
+        self.model = ModelIR(self.names, topology, [], values)
 
-    def translate(self, sources: Mapping[int, Any]) -> Model:
+    def translate(self, sources: Mapping[int, Any]) -> ModelIR:
         model, classes = self.model, self.hierarchy.classes.values()
         for signal_set in self.signal_sets:
             self._add_signals(signal_set)

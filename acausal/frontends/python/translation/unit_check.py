@@ -30,9 +30,9 @@ from acausal.frontends.python.translation.dimension_check import (
 from acausal.frontends.python.translation.hierarchy import Hierarchy
 from acausal.frontends.python.translation.part_classes import PartClass
 from acausal.frontends.python.translation.resolver import Resolver
-from acausal.ir.declarations import Declarations
-from acausal.ir.model import Source
+from acausal.ir.model_ir import Source
 from acausal.ir.names import ORDERS, Names
+from acausal.ir.quantities import Declarations
 from acausal.ir.references import is_absolute_temperature, is_temperature_difference
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node

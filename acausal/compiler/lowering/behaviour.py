@@ -21,7 +21,7 @@ from acausal.compiler.lowering.table_calls import TableCalls
 from acausal.compiler.lowering.templates import Column
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
-from acausal.ir.model import Assertion, Assignment, Class, Equation, Source, WhenClause
+from acausal.ir.model_ir import Assertion, Assignment, Class, Equality, Source, WhenClause
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import MINUS_ONE, ONE, Node, apply, constant
 
@@ -102,7 +102,7 @@ class EquationLowering:
         self._calls.record(written, source)
         return frozen
 
-    def _add_discrete_equation(self, equation: Equation, source: int) -> None:
+    def _add_discrete_equation(self, equation: Equality, source: int) -> None:
         positions = self._freezer.find_discrete_positions(equation.left)
         assert positions is not None
         value = self._freeze(equation.right, source)

@@ -13,7 +13,7 @@ from typing import Any
 from acausal.core.errors import counted, listing
 from acausal.frontends.python.language.component_base import ComponentBase
 from acausal.frontends.python.translation.part_classes import PartClass
-from acausal.ir.model import Class, Imbalance, Source
+from acausal.ir.model_ir import Class, Imbalance, Source
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
 

@@ -16,8 +16,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from acausal.core.arrays import Floats, Indices
-from acausal.ir.declarations import Declarations
 from acausal.ir.names import Names
+from acausal.ir.quantities import Declarations
 from acausal.ir.topology import Topology
 from acausal.symbolic.nodes import Node
 from acausal.tables.piecewise import Piecewise
@@ -45,7 +45,7 @@ class Source:
         return f"{text}  ({self.place})" if self.file else text
 
 
-class Equation(NamedTuple):
+class Equality(NamedTuple):
     """`left = right`. The order of the equations does not matter."""
 
     left: Node
@@ -134,7 +134,7 @@ class Class:
     starts: Mapping[str, float | Node] = field(default_factory=dict)
     """The default initial values of variables, by name."""
     connectors: Sequence[Connector] = ()
-    equations: Sequence[Equation] = ()
+    equations: Sequence[Equality] = ()
     when_clauses: Sequence[WhenClause] = ()
     assertions: Sequence[Assertion] = ()
     links: Sequence[tuple[str, ...]] = ()
@@ -169,7 +169,7 @@ class Imbalance:
 
 
 @dataclass(eq=False)
-class Model:
+class ModelIR:
     """A whole model, or an extension of one that drives some of its inputs in a new way.
 
     In an extension `names` begins with the parts of the earlier model, and expressions may refer to

@@ -12,7 +12,7 @@ import numpy as np
 
 from acausal.compiler.flat.batches import Batch, merge_batches
 from acausal.core.arrays import Indices, joined, positions
-from acausal.symbolic.calculus import find_held_coefficient
+from acausal.symbolic.calculus import find_discrete_coefficient
 from acausal.symbolic.nodes import TIME, VARIABLES, Node, apply, cache_by_template, constant, walk
 
 EDGE, PEAK, POLE, KINK, PHASE = range(5)  # as in `runtime.integrators.pulses`
@@ -100,5 +100,5 @@ def _may_hide_pulse(kind: int, argument: Node) -> bool:
         return False
     if argument.reads & VARIABLES:
         return not (kind == POLE and argument.op == "variable")  # its own rtol resolves a dip
-    never_turns = find_held_coefficient(argument, TIME) is not None
+    never_turns = find_discrete_coefficient(argument, TIME) is not None
     return TIME in nodes and not (never_turns and kind == POLE)

@@ -41,6 +41,6 @@ def _is_same_word(typed: str, meant: str) -> bool:
     return is_near and difflib.SequenceMatcher(None, typed, meant).ratio() >= _MIN_LIKENESS
 
 
-def pattern_expression(pattern: str) -> re.Pattern[str]:
+def compile_pattern(pattern: str) -> re.Pattern[str]:
     """Compile a pattern of paths. Only `*` is special; brackets and dots match themselves."""
     return re.compile(".*".join(map(re.escape, pattern.split("*"))))

@@ -11,7 +11,7 @@ import numpy as np
 
 from acausal.core.arrays import Indices, indices, joined
 from acausal.core.errors import ModelError
-from acausal.ir.model import DRAWING_STYLES, Binding, Class, Model
+from acausal.ir.model_ir import DRAWING_STYLES, Binding, Class, ModelIR
 from acausal.ir.names import ORDERS
 from acausal.ir.references import OUTSIDE, Reference
 from acausal.symbolic.nodes import TIME, Node, walk
@@ -22,7 +22,7 @@ _ARGUMENT_COUNTS |= {"der": 1, "pre": 1, "no_event": 1, "started": 1, "delay": 2
 _ARGUMENT_COUNTS |= {"where": 3, "sample": 3, "constant": 0, "function": 0, "reading": 0}
 
 
-def validate_model(model: Model) -> None:
+def validate_model(model: ModelIR) -> None:
     """Raise a `ModelError` that lists the rules which the model breaks."""
     faults = list(_check_instances(model))
     if not faults:  # the other checks index the table of instances
@@ -35,7 +35,7 @@ def validate_model(model: Model) -> None:
         raise ModelError(f"The intermediate representation is not valid:{listed}")
 
 
-def _check_instances(model: Model) -> Iterator[str]:
+def _check_instances(model: ModelIR) -> Iterator[str]:
     names, parts = model.names, np.arange(model.first_part, len(model.names.paths))
     if not np.array_equal(np.sort(joined([cls.instances for cls in model.classes])), parts):
         yield "each part must be an instance of exactly one class"
@@ -57,7 +57,7 @@ def _check_instances(model: Model) -> Iterator[str]:
         yield "the index ranges of the parts must follow each other without a gap"
 
 
-def _check_class(model: Model, cls: Class) -> Iterator[str]:
+def _check_class(model: ModelIR, cls: Class) -> Iterator[str]:
     expressions = [side for each in cls.equations for side in (each.left, each.right)]
     expressions += [each.condition for each in cls.assertions]
     expressions += [value for term in cls.energy for value in term.values or ()]
@@ -88,7 +88,7 @@ def _check_class(model: Model, cls: Class) -> Iterator[str]:
         yield "the left side of a discrete equation must be a discrete variable"
 
 
-def _is_discrete(model: Model, cls: Class, node: Node) -> bool:
+def _is_discrete(model: ModelIR, cls: Class, node: Node) -> bool:
     if node.op != "reference" or node.is_fixed:
         return False
     declarations = model.names.get_declarations(node.value.find_part(cls.instances[0]))
@@ -110,7 +110,7 @@ def _check_connectors(cls: Class) -> Iterator[str]:
 
 
 def _check_expressions(
-    model: Model, instances: Indices, roots: Iterable[Node], partner: tuple[str, ...] = ()
+    model: ModelIR, instances: Indices, roots: Iterable[Node], partner: tuple[str, ...] = ()
 ) -> Iterator[str]:
     for node in walk(*roots):
         if node.op == "reference":
@@ -129,7 +129,7 @@ def _check_expressions(
             yield f"there is no operation {node.op} with {len(node.args)} arguments"
 
 
-def _is_declared(model: Model, instances: Indices, reference: Reference) -> bool:
+def _is_declared(model: ModelIR, instances: Indices, reference: Reference) -> bool:
     names, parts = model.names, np.atleast_1d(reference.find_part(instances))
     if parts.min() < 0 or parts.max() >= len(names.paths):
         return False
@@ -140,7 +140,7 @@ def _is_declared(model: Model, instances: Indices, reference: Reference) -> bool
     )
 
 
-def _check_connections(model: Model) -> Iterator[str]:
+def _check_connections(model: ModelIR) -> Iterator[str]:
     topology = model.topology
     classes = model.class_indices[topology.end_part - model.first_part]
     counts = indices([len(cls.connectors) for cls in model.classes])
@@ -154,7 +154,7 @@ def _check_connections(model: Model) -> Iterator[str]:
         yield "a connection joins connectors of different types"
 
 
-def _check_bindings(model: Model) -> Iterator[str]:
+def _check_bindings(model: ModelIR) -> Iterator[str]:
     names = model.names
     roles = names.collect_attribute("role", object)
     slots = [*model.initial, *model.guess]

@@ -23,7 +23,7 @@ from acausal.analysis.identification.output_error import (
     OutputError,
     Regressors,
 )
-from acausal.analysis.identification.records import (
+from acausal.analysis.identification.sampled_records import (
     ScaledRecord,
     differentiate_samples,
     stack_signals,

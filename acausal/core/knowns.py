@@ -1,0 +1,30 @@
+"""The layout of the *knowns*: the values that equations read beside unknowns and parameters.
+
+The compiler and the runtime both follow it. An index into this array is called a *position*.
+"""
+
+from typing import Any
+
+TIME = 0
+
+# These three are zero except while a run computes the effect of a jump.
+IMPULSE = 1  # multiplies the jump of an equation that index reduction has differentiated once
+DOUBLET = 2  # does the same where it was differentiated more often
+DISCRETE_IMPULSE = 3  # multiplies the jump of a discrete variable inside `der`
+
+EXPONENT_LIMIT = 4  # exponentials go on linearly beyond it; infinite except in a difficult start
+IS_STEADY = 5  # 1 in a steady state, where sources have no time derivative
+
+# The discrete states follow. Each has its present value, and then the value before its last jump.
+FIRST_DISCRETE = 6
+BEFORE_JUMP, DISCRETE_STRIDE = 1, 2
+
+
+def locate_discrete_state(number: Any) -> Any:
+    """Return the position of a discrete state, or of an array of them. They count from 0."""
+    return FIRST_DISCRETE + DISCRETE_STRIDE * number
+
+
+def number_discrete_state(position: Any) -> Any:
+    """Return the number of the discrete state at a position."""
+    return (position - FIRST_DISCRETE) // DISCRETE_STRIDE
