@@ -231,3 +231,53 @@ def test_sign_has_no_event_in_a_product_without_a_jump(outflow):
     result = ac.simulate(dae(equations, h=1.0), 3)
     assert len(result.events) == 0
     assert_follows(result["h"], np.maximum(1 - result.t / 2, 0) ** 2)
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        ac.Table([0, 0.01, 1, 4], [0, 0.1, 1, 2]),
+        lambda head: ac.sqrt(1e-8 + head) - 1e-4,
+        lambda head: 1 - ac.exp(-ac.sqrt(head)),
+    ],
+)
+def test_two_tanks_level_out_through_any_odd_law(law):
+    def equations(self):
+        yield self.q == ac.sign(self.a - self.b) * law(abs(self.a - self.b))
+        yield from [ac.der(self.a) == -self.q, ac.der(self.b) == self.q]
+
+    result = ac.simulate(dae(equations, a=2.0, b=0.0, q=ac.Variable()), 10)
+    assert len(result.events) == 0
+    assert result.final["a"] == pytest.approx(1, abs=1e-5)
+
+
+def test_an_inferred_unit_is_not_checked_against_the_axis_of_a_table():
+    table = ac.Table([0, 1], [0, 1], units=("s", None))
+    model = ac.System()
+    model.gain = blocks.Gain(k=2, u=ac.time)
+    model.supply, model.r = el.VoltageSource(v=model.gain.y), el.Resistor(R=1)
+    model.ground, model.reader = el.Ground(), blocks.Gain(k=1, u=table(model.gain.y))
+    model.connect(model.supply.p, model.r.p)
+    model.connect(model.supply.n, model.r.n, model.ground.p)
+    assert ac.simulate(model, 0.25).final["reader.y"] == pytest.approx(0.5)
+
+
+def test_a_long_formula_is_named_by_the_paths_of_its_variables():
+    class Many(ac.Component):
+        x = ac.Variable(shape=12, start=1.0)
+
+        def equations(self):
+            yield ac.der(self.x) == -1
+            yield ac.when(sum(x * x * (k + 2) for k, x in enumerate(self.x)) < 20)
+
+    model = ac.System()
+    model.p = Many()
+    assert lower_model(translate_system(model)).names.paths[-1].endswith("p.x[7] * p.x[7] * 9...)")
+
+
+def test_a_port_without_variables_is_refused():
+    class Empty(ac.Port):
+        pass
+
+    with pytest.raises(ac.ModelError, match="The port Empty has no variables"):
+        Empty()

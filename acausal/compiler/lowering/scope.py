@@ -20,8 +20,9 @@ from acausal.symbolic import nodes
 from acausal.symbolic.nodes import TABLES, Node
 from acausal.symbolic.printing import render
 
-INSTANCE = "{instance}"
-"""In the name of an auxiliary variable, this is replaced by the path of each instance and a dot."""
+INSTANCE = "\N{OBJECT REPLACEMENT CHARACTER}"
+"""In the name of an auxiliary variable, this is replaced by the path of each instance and a dot.
+It is one character, so that shortening a long name cannot cut it."""
 
 _MAX_SUM = 24  # a longer sum becomes separate terms, so that its length makes no new template
 
@@ -70,12 +71,16 @@ class Scope:
         return self.find_column(self._replace_traits(table))
 
     def look_up(self, node: Node) -> Quantity | None:
-        """Return the declaration and the given value of a reference, for the first part."""
+        """Return the declaration and the given value of a reference, for the first part.
+
+        The declaration is that of the class, which has none of the units that were only inferred.
+        """
         if node.op != "reference":
             return None
         builder, name = self.builder, node.value.name
         part = node.value.find_part(self.first)
-        own, cls = builder.names.get_declarations(part), builder.model.get_class(part)
+        cls = builder.model.get_class(part)
+        own = cls.declarations if cls else builder.names.get_declarations(part)
         if name not in own.parameter_offsets:
             return own.find(name), cls.starts.get(name) if cls else None
         parameter = builder.names.parameter_base[part] + own.parameter_offsets[name]

@@ -10,7 +10,6 @@ from acausal.compiler.flat.flat_model import FIXED, FREE, SCHEDULED, Argument, L
 from acausal.compiler.lowering.relations import RelationFreezer
 from acausal.compiler.lowering.scope import Scope
 from acausal.core.arrays import indices
-from acausal.core.units.quantities import ImpliedUnit
 from acausal.ir.references import is_temperature_difference, list_terms
 from acausal.symbolic.nodes import ONE, TABLES, TIME, Node, apply, walk
 from acausal.tables.parameter_array import make_trait
@@ -63,7 +62,7 @@ class TableCalls:
         if x.op == "der" and (unit := self._find_unit(x.args[0])):
             return f"({unit})/s"
         if quantity := self._scope.look_up(x):
-            return None if isinstance(quantity[0].unit, ImpliedUnit) else quantity[0].unit
+            return quantity[0].unit
         return "s" if x is TIME else None
 
 

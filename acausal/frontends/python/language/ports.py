@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from acausal.core.cards import Card, Listing, Shown
 from acausal.core.errors import ModelError, UnknownAttributeError, did_you_mean
 from acausal.core.units.quantities import to_si
+from acausal.frontends.python.language.callsite import cite_call_site
 from acausal.frontends.python.language.declarations import (
     Declaration,
     Shaped,
@@ -113,6 +114,8 @@ class Port(Shown):
             )
 
     def __init__(self, *, unconnected: Mapping[str, object] | None = None, doc: str = "") -> None:
+        if not self._members:
+            raise ModelError(f"The port {type(self).__name__} has no variables.{cite_call_site()}")
         self._part: Any = None
         self._name, self._doc = "", doc
         self._identity = next_identity()

@@ -142,8 +142,6 @@ class ClassBuilder:
 
     def _build_connector(self, name: str) -> ir.Connector:
         declared, port = self._cls.ports[name], self._cls.bind_port(name)
-        if not port._members:
-            raise ModelError(f"The port {self._cls.name}.{name} has no variables.")
         if (domain := port._domain) not in self._types:
             roles = tuple(port._list_members(Across)), tuple(port._list_members(Through))
             self._types[domain] = ir.ConnectorType(domain.__name__, tuple(port._members), *roles)

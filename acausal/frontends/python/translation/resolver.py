@@ -21,9 +21,6 @@ from acausal.symbolic import nodes
 from acausal.symbolic.nodes import ZERO, Node, apply
 from acausal.tables.table import Table
 
-_ZERO_AT_ZERO = {"neg", "abs", "sqrt", "cbrt", "pow", "div", "tanh", "atan", "expm1", "log1p"}
-"""These operations give zero where their first argument is zero."""
-
 
 class Resolver:
     """Resolves the expressions that one part has written. `tables` numbers those of the model."""
@@ -125,7 +122,8 @@ class Resolver:
 def _expand_signs(root: Node) -> Node:
     """Write `sign(x)` with comparisons, since in the Python language its jump causes an event.
 
-    A product such as `sign(x) * sqrt(abs(x))` has no jump, and events would only make it chatter.
+    A product that also has `abs(x)` keeps its factor `sign(x)`. It is the usual way to write an odd
+    function such as `sign(x) * sqrt(abs(x))`, which has no jump, and events would make it chatter.
     """
     new: dict[Node, Node] = {}
     for node in nodes.walk(root, stop=lambda node: node.op == "no_event" or node.is_fixed):
@@ -137,29 +135,17 @@ def _expand_signs(root: Node) -> Node:
         else:
             new[node] = nodes.with_args(node, tuple([new[arg] for arg in node.args]))
         if node.op == "mul" and not node.is_fixed:
-            kept = {new[s]: apply("sign", new[s.args[0]]) for s in _find_harmless_signs(node)}
+            kept = {new[s]: apply("sign", new[s.args[0]]) for s in _find_signs_beside_abs(node)}
             new[node] = nodes.substitute(new[node], kept) if kept else new[node]
     return new[root]
 
 
-def _find_harmless_signs(product: Node) -> Iterator[Node]:
-    """Yield each factor `sign(x)` of a product that is zero where `abs(x)` is."""
-    factors = [product]
-    for factor in factors:
-        if factor.op in ("mul", "div", "neg"):
-            factors += factor.args if factor.op == "mul" else factor.args[:1]
-        elif factor.op == "sign" and factor.reads & nodes.VARIABLES:
-            zeros = {apply("abs", *factor.args)}
-            for node in nodes.walk(product):
-                are_zero = [arg in zeros for arg in node.args]
-                if (
-                    (node.op == "mul" and any(are_zero))
-                    or (node.op in ("add", "sub") and all(are_zero))
-                    or (node.op in _ZERO_AT_ZERO and are_zero[0])
-                ):
-                    zeros.add(node)
-            if product in zeros:
-                yield factor
+def _find_signs_beside_abs(product: Node) -> Iterator[Node]:
+    """Yield each factor `sign(x)` of a product that has `abs(x)` anywhere in it."""
+    for factor in nodes.walk(product, stop=lambda node: node.op not in ("mul", "div", "neg")):
+        is_sign = factor.op == "sign" and factor.reads & nodes.VARIABLES
+        if is_sign and apply("abs", *factor.args) in nodes.walk(product):
+            yield factor
 
 
 def explain_stray(hierarchy: Hierarchy, holder: Any, name: str) -> str | None:
