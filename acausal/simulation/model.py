@@ -229,7 +229,7 @@ def summarise(program: Program, p: ParameterArray, settings: Settings) -> str:
     states, derivatives = start.states.free, int(system.differentiations.sum())
     rows = {
         "parts": _describe_parts(program),
-        "equations": f"{flat.row_count:,} in {counted(len(flat.batches), 'shape')}",
+        "equations": f"{flat.row_count:,} in {counted(len(flat.batches), 'equation template')}",
         "parameters": f"{len(flat.parameters.named):,}",
         "index": f"{system.index}",
         "differentiated": _describe_differentiated(program),

@@ -97,11 +97,11 @@ def test_a_degree_of_freedom_may_have_no_mass():
     assert_follows(result["s"], np.outer([0.5, 1], np.cos(result.t)))
 
 
-def test_a_finer_rod_needs_no_more_shapes_or_steps():
+def test_a_finer_rod_needs_no_more_templates_or_steps():
     def cost(elements):
         model = ac.compile(hung(elements, force=ac.sin(ac.time), damping=0.01))
-        shapes = re.findall(r"(\d+) (?:shapes|native loops)", model.summary())
-        return shapes, ac.simulate(model, 5, outputs=["tip.s"]).stats.steps
+        templates = re.findall(r"(\d+) (?:equation templates|native loops)", model.summary())
+        return templates, ac.simulate(model, 5, outputs=["tip.s"]).stats.steps
 
     (few, steps), (many, more_steps) = cost(60), cost(600)
     assert few == many and len(few) == 2
