@@ -26,6 +26,7 @@ from acausal.simulation.overrides import (
 )
 from acausal.simulation.program import Program, read_point
 from acausal.simulation.result import Result, Snapshot, recording_of
+from acausal.simulation.run_provenance import to_json_value
 from acausal.simulation.settings import Settings
 from acausal.simulation.steady.steady_point import find_search_start, find_steady_state
 from acausal.simulation.stepping.recording import Recording
@@ -91,7 +92,7 @@ def _find_trimmed_values(flat: FlatModel, initial: Any) -> dict[str, float]:
             member = flat.names.member_at(path)
             if member is None or member.parameter is None or member.variable in flat.driven_inputs:
                 continue
-            if np.array_equal(flat.parameters.given[member.parameter], then, equal_nan=True):
+            if to_json_value(flat.parameters.given.get(member.parameter)) == then:
                 values[path] = value
     return values
 

@@ -26,7 +26,7 @@ from acausal.simulation import settings as options
 from acausal.simulation.delay_history import Past
 from acausal.simulation.model import Model, as_model, flat_of, programs_of
 from acausal.simulation.overrides import convert_input, find_members
-from acausal.simulation.preparation import prepare, read_carried, read_modes, with_values
+from acausal.simulation.preparation import prepare, read_carried, read_modes, with_overrides
 from acausal.simulation.program_paths import locate_paths
 from acausal.simulation.result import Result, Stats
 from acausal.simulation.settings import Settings, check_number, check_positive
@@ -157,7 +157,7 @@ class Stepper:
         self._integration = programs_of(self._model).run(
             values, settings, lambda program, p: Integration(program, p, settings, indices([]))
         )
-        self._values, self._run = values, self._integration.run
+        self._run = self._integration.run
         run, problem = self._run, self._integration.problem
         outside = flat_of(self._model).events.outside
         run.request_positions, run.request_count = ints(list(outside.values())), len(outside)
@@ -226,11 +226,10 @@ class Stepper:
         first = {member.variable: self[member.path] for member in members}
         first.update(zip(flat_of(self._model).events.outside, self._requests.tolist(), strict=True))
         carried = read_carried(old.program, old.p, problem.point, self._t)
-        self._model, values = with_values(self._model, None, {m.path: OUTSIDE for m in members})
-        values = values.take(...)
-        values.assign(slice(len(self._values)), self._values)
+        inputs = {member.path: OUTSIDE for member in members}
+        self._model, values, settings = with_overrides(self._model, old.settings, None, inputs)
         modes = read_modes(flat_of(self._model), old.program, problem.point)
-        settings = old.settings.replace(start=self._t, initial={}, guess={}, carried=carried)
+        settings = settings.replace(start=self._t, initial={}, guess={}, carried=carried)
         self._earlier_counts = self._count_work()
         if history := old.read_history():
             outputs = problem.knowns[old.program.flat.events.delays.position]

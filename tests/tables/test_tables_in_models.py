@@ -299,3 +299,41 @@ def test_a_parameter_of_any_size_is_a_number(size):
     model = ac.compile(dae(equations, x=0, **declared))
     assert ac.simulate(model, 1).final["x"] == pytest.approx(2)
     assert ac.simulate(model, 1, parameters={"curve": 2 * size}).final["x"] == pytest.approx(3)
+
+
+def test_equal_tables_count_once_in_the_choice_of_method():
+    def curve(mean=0):
+        return ac.Table(np.arange(12.0), mean + np.arange(12.0) % 3)
+
+    part = dae(lambda s: der(s.x) == s.a + s.b - s.x, x=0, a=ac.Input(), b=ac.Input())
+    model = ac.compile(type(part)(a=curve(), b=curve()))
+    assert ac.simulate(model, 0.5).stats.solver == "bdf"
+    assert ac.simulate(model, 0.5, inputs={"a": curve(5), "b": curve(5)}).stats.solver == "bdf"
+
+
+def test_a_trimmed_value_gives_way_to_a_table_that_the_model_has_got_since():
+    kind = type(dae(lambda s: der(s.x) == s.gain(s.x) - s.x, x=0, gain=ac.Parameter()))
+    point = ac.trim(kind(), free={"gain": 1}, targets={"x": 2})
+    assert ac.simulate(kind(), 30, initial=point).final["x"] == pytest.approx(2)
+    changed = kind(gain=ac.Table([0, 9], [5, 5]))
+    assert ac.simulate(changed, 30, initial=point).final["x"] == pytest.approx(5)
+
+
+def test_a_table_is_fitted_while_another_parameter_has_no_value():
+    gain = ac.Parameter(default=ac.Table([0, 1], [1, 1]))
+    part = dae(
+        lambda s: s.y == s.gain(ac.time) + s.k * ac.time**2, y=0, gain=gain, k=ac.Parameter()
+    )
+    t = np.linspace(0, 1, 21)
+    data = ac.Experiment(t=t, measured={"y": 2 + t + 3 * t**2})
+    found = ac.fit(part, data, estimate={"gain": None, "k": 1}).parameters
+    assert (found["gain"](1), found["k"]) == pytest.approx((3, 3), rel=1e-4)
+
+
+def test_a_stepper_keeps_its_parameters_when_a_step_names_a_new_input():
+    declared = {"x": 0, "gain": ac.Parameter(), "k": ac.Parameter(), "u": ac.Input(default=0)}
+    part = dae(lambda s: der(s.x) == s.gain(s.u) * s.k, **declared)
+    stepper = ac.Stepper(part, parameters={"gain": ac.Table(*T1), "k": 3})
+    stepper.step(1)
+    stepper.step(1, {"u": 2})
+    assert stepper["x"] == pytest.approx(3 + 12)

@@ -143,7 +143,7 @@ class Trial:
         try:
             return evaluate_parameters(flat, values).get(index)
         except ModelError:  # other parameters have no value yet
-            return float(flat.parameters.given[index])
+            return flat.parameters.given.get(index)
 
     def run(self, estimates: Mapping[Any, Any], keeps_all: bool = False, **changes: Any) -> Result:
         """Simulate the experiment with these estimates. `changes` apply to the settings."""

@@ -55,6 +55,7 @@ from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import convert_parameter, find_members, parse_initial_name
 from acausal.simulation.preparation import list_entries
 from acausal.simulation.result import Snapshot, recording_of
+from acausal.simulation.run_provenance import to_json_value
 from acausal.tables.table import Table
 
 _MIN_STEP = 1e-5  # of the way between two points
@@ -159,7 +160,8 @@ def trim(
     check_no_tables(freed.members, search.base.values, "free")
     wanted = _Targets(search.flat, targets)
     sizes = compute_sizes(search.base.values[freed.indices])
-    own = {m.path: float(flat_of(model).parameters.given[m.parameter]) for m in freed.members}
+    given = flat_of(model).parameters.given
+    own = {m.path: to_json_value(given.get(m.parameter)) for m in freed.members}
 
     def find(method: Callable[..., Any], row: Floats, after: OperatingPoint | None) -> Any:
         """Apply a method of Trimming to a row of the values of `along=` and the targets."""

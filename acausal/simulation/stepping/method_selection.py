@@ -40,8 +40,8 @@ def choose_first_method(program: Program, p: ParameterArray, settings: Settings)
     events = program.flat.events
     if not events or program.flat.mechanism.loops:  # BDF steps across a loop's singular poses
         return "bdf"
-    axes = {table.axes[axis] for _, table, axis in list_scheduled_tables(program.flat, p)}
-    breakpoints = sum(np.inf if axis.period else len(axis.points) for axis in axes)
+    axes = {(table.key, k): table.axes[k] for _, table, k in list_scheduled_tables(program.flat, p)}
+    breakpoints = sum(np.inf if axis.period else len(axis.points) for axis in axes.values())
     is_periodic = (events.time_events.kind >= FLOOR).any() or breakpoints > _MANY_BREAKPOINTS
     is_switched = len(events.state_events.slot) or len(events.actions.trigger)
     is_small = program.system.row_count <= _MAX_SMALL

@@ -55,8 +55,8 @@ class Recording:
     failure: str | None = field(default=None, init=False)
     """The reason why the run could not go on."""
     surveys: list[SurveyStatistics] = field(default_factory=list, init=False)
-    trimmed: dict[str, tuple[float, float]] = field(default_factory=dict, init=False)
-    """For each path that `trim` has set: the new value, and the value that the model had."""
+    trimmed: dict[str, tuple[float, Any]] = field(default_factory=dict, init=False)
+    """For each path that `trim` has set: the new value, and `to_json_value` of the model's own."""
 
     @classmethod
     def of_point(
