@@ -40,8 +40,9 @@ class ParameterArray:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, places: Any) -> Any:
-        return self.numbers[places]
+    def __getitem__(self, places: Any) -> Floats:
+        numbers: Floats = self.numbers[places]
+        return numbers
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.array(self.numbers, dtype, copy=copy)

@@ -287,7 +287,7 @@ class _NearestSearch:
 
     def _describe_free(self, best: SteadyPoint, k: int) -> str:
         goal, index = self._goal, self._goal.free[k]
-        value, unit = best.p[index], self._names.parameter(index)[1].unit or ""
+        value, unit = float(best.p[index]), self._names.parameter(index)[1].unit or ""
         is_bound = np.isclose(value, [goal.low[k], goal.high[k]], rtol=1e-6, atol=1e-9).any()
         note = " (its bound)" if is_bound else ""
         return f"{self._names.parameter_path(index)} = {format_amount(value, unit)}{note}"

@@ -287,10 +287,10 @@ class TiedDefaults:
     def _compute_after_impulse(self, is_reset: Mask) -> Floats:
         """Reset some variables to their defaults, and return all once they meet the constraints."""
         program, problem, p, flat = self._program, self._problem, self._p, self._program.flat
-        count, compiled = len(flat.parameters.given), program.system.recipe.values
-        whole = program.remember("unreduced", lambda: build_unreduced(flat, compiled[:count]))
-        if (coefficients := whole.recipe.apply(p.take(slice(count)))) is None:
-            whole = build_unreduced(flat, p.take(slice(count)))
+        given, compiled = slice(len(flat.parameters.given)), program.system.recipe.values
+        whole = program.remember("unreduced", lambda: build_unreduced(flat, compiled.take(given)))
+        if (coefficients := whole.recipe.apply(p.take(given))) is None:
+            whole = build_unreduced(flat, p.take(given))
             coefficients = whole.recipe.values
         # Read every slot of the unreduced model at the present point.
         counts = whole.slots.highest_order[whole.unknowns] + 1
