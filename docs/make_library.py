@@ -65,7 +65,7 @@ def members_of(cls):
         if isinstance(value, Shaped):
             sizes = "".join(f"[{getattr(size, '_name', size)}]" for size in value._sizes)
             keywords = {k: v for k, v in value._keywords.items() if np.ndim(v) == 0}
-            members[name + sizes] = value._kind(*value._arguments, **keywords)
+            members[name + sizes] = value.kind(*value._arguments, **keywords)
         elif isinstance(value, DeclaredList):
             entries = dict(list_items(name, value.items))
             members[f"{name}[{len(entries)}]"] = _merge_defaults(list(entries.values()))

@@ -3,6 +3,7 @@
 import gc
 import math
 import runpy
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -100,11 +101,11 @@ def test_equations_stand_once_for_each_class():
 def test_the_ir_keeps_no_python_part_alive():
     m = rc(v=blocks.Sine(amplitude=1, f=50))
     m.r.R = 2 * m.c.C
-    count = sum(isinstance(each, el.Resistor) for each in gc.get_objects())
+    resistor = weakref.ref(m.r)
     model = translate_system(m)
     del m
     gc.collect()
-    assert sum(isinstance(each, el.Resistor) for each in gc.get_objects()) <= count - 1
+    assert resistor() is None
     assert lower_model(model).row_count > 0
 
 
