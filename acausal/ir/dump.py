@@ -9,8 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from acausal.core.errors import counted
-from acausal.ir.model_ir import Binding, Class, Connector, ModelIR, Source
+from acausal.ir.model_ir import Binding, Class, Connector, ModelIR
 from acausal.ir.quantities import ParameterInfo, VariableInfo
+from acausal.ir.source import Source
 from acausal.symbolic.nodes import Node
 from acausal.symbolic.printing import render
 

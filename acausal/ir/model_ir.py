@@ -8,7 +8,6 @@ are numbered in depth-first order. Vectors are already split into scalars. Expre
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -18,6 +17,7 @@ import numpy as np
 from acausal.core.arrays import Floats, Indices
 from acausal.ir.names import Names
 from acausal.ir.quantities import Declarations
+from acausal.ir.source import Source
 from acausal.ir.topology import Topology
 from acausal.symbolic.nodes import Node
 from acausal.tables.piecewise import Piecewise
@@ -26,23 +26,6 @@ DRAWING_STYLES = "rod", "line", "spring", "joint", "mass", "ground"
 
 EnergyRole = Literal["stored", "storing", "dissipated", "supplied"]
 """Stored energy is in J. The others are powers: "storing" is the rate of a store."""
-
-
-@dataclass(frozen=True)
-class Source:
-    """An equation or statement as the modeller wrote it, and its position."""
-
-    text: str
-    file: str = ""
-    line: int = 0
-
-    @property
-    def place(self) -> str:
-        return f"{os.path.basename(self.file)}:{self.line}" if self.file else ""
-
-    def __str__(self) -> str:
-        text = self.text if len(self.text) <= 200 else self.text[:197] + "..."
-        return f"{text}  ({self.place})" if self.file else text
 
 
 class Equality(NamedTuple):

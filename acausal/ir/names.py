@@ -95,6 +95,15 @@ class Names:
         part = int(np.searchsorted(self.parameter_base, index, side="right")) - 1
         return part, self.get_declarations(part).parameters[index - self.parameter_base[part]]
 
+    def locate_variable(self, parts: Any, name: str) -> Any:
+        """Return the index of a variable in one part, or in each of several parts of one class."""
+        own = self.get_declarations(parts if isinstance(parts, int) else parts[0])
+        return self.variable_base[parts] + own.variable_offsets[name]
+
+    def locate_parameter(self, parts: Any, name: str) -> Any:
+        own = self.get_declarations(parts if isinstance(parts, int) else parts[0])
+        return self.parameter_base[parts] + own.parameter_offsets[name]
+
     def unit(self, part: int, name: str) -> str | None:
         return self.get_declarations(part).find(name).unit
 

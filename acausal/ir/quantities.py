@@ -75,7 +75,9 @@ class Declarations:
 def find_range_fault(value: float | Piecewise, info: ParameterInfo) -> str | None:
     """Return why a value does not suit a parameter, or None if it does."""
     if isinstance(value, Piecewise):
-        return find_table_fault(value, info)
+        facts = value.facts
+        fault = find_range_fault(facts.lowest, info) or find_range_fault(facts.highest, info)
+        return find_table_unit_fault(value, info) or (fault and f"in the table, {fault}")
     unit = f" {info.unit}" if info.unit not in (None, "1") else ""
     if math.isnan(value):
         return "the value is NaN"
@@ -84,15 +86,6 @@ def find_range_fault(value: float | Piecewise, info: ParameterInfo) -> str | Non
     if value > info.high:
         return f"{value:g}{unit} is above the maximum of {info.high:g}{unit}"
     return None
-
-
-def find_table_fault(table: Piecewise, info: ParameterInfo) -> str | None:
-    """Return why the unit or the range of a table does not suit a parameter, or None."""
-    if fault := find_table_unit_fault(table, info):
-        return fault
-    facts = table.facts
-    fault = find_range_fault(facts.lowest, info) or find_range_fault(facts.highest, info)
-    return fault and f"in the table, {fault}"
 
 
 def find_table_unit_fault(table: Piecewise, info: ParameterInfo) -> str | None:

@@ -60,12 +60,8 @@ class _Folder:
         topology, nets = self._topology, defaultdict[tuple[int, Domain], list[Terminal]](list)
         is_visible = np.isin(topology.end_owner, list(self._opened)) | self._find_escaping_ends()
         visible = np.flatnonzero(is_visible)
-        parts, ports, labels = (
-            topology.end_part.tolist(),
-            topology.list_end_ports(),
-            topology.label_nets(),
-        )
-        for end, net in zip(visible.tolist(), labels[visible].tolist(), strict=True):
+        parts, ports = topology.end_part.tolist(), topology.list_end_ports()
+        for end, net in zip(visible.tolist(), topology.label_nets()[visible].tolist(), strict=True):
             if terminal := self._find_terminal((parts[end], ports[end].name), ports[end].domain):
                 nets[net, ports[end].domain].append(terminal)
         wired = {terminal for terminals in nets.values() for terminal in terminals}

@@ -6,8 +6,6 @@ This is known before any equation is read, so even a faulty model has a graph an
 from __future__ import annotations
 
 import itertools
-import linecache
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from acausal.core.arrays import Indices, indices, mask_of
+from acausal.ir.source import Source
 from acausal.sparse.pattern import label_components
 
 if TYPE_CHECKING:
@@ -34,17 +33,6 @@ class Domain(NamedTuple):
 
 
 SIGNAL = Domain("signal", "#555555")
-
-
-class Place(NamedTuple):
-    """A line of the modeller's code."""
-
-    file: str
-    line: int
-
-    def __str__(self) -> str:
-        text = linecache.getline(self.file, self.line).strip()[:200]
-        return f"{text}  ({os.path.basename(self.file)}:{self.line})".strip()
 
 
 class PortInfo(NamedTuple):
@@ -90,7 +78,7 @@ class Topology:
     """The part that made the connection."""
     signals: list[tuple[End, End]]
     """The arrows of a diagram: each source with an input or output that depends on it."""
-    places: list[Place]
+    places: list[Source]
     """Where each connection was made."""
 
     @classmethod
@@ -109,11 +97,9 @@ class Topology:
         widest = self.end_port.max(initial=0) + 1
         ports, port_of = np.unique(self.end_part * widest + self.end_port, return_inverse=True)
         firsts = np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
-        return (
-            label_components(port_of[firsts], port_of, len(ports))[port_of] if len(ports) else ports
-        )
+        return label_components(port_of[firsts], port_of, len(ports))[port_of]
 
-    def find_connecting_lines(self, parts: Indices) -> list[Place]:
+    def find_connecting_lines(self, parts: Indices) -> list[Source]:
         """Return the lines that connect these parts, or their parents, to each other.
 
         If there are none, return the lines that connect them to anything.
@@ -152,11 +138,8 @@ class Topology:
             yield path, shared[outline] | own
 
     def _list_port_edges(self) -> Iterator[tuple[int, int, dict[str, Any]]]:
-        parts, ports, nets = (
-            self.end_part.tolist(),
-            self.list_end_ports(),
-            self.label_nets().tolist(),
-        )
+        parts, ports = self.end_part.tolist(), self.list_end_ports()
+        nets = self.label_nets().tolist()
         paths = [self.path(part, port.name) for part, port in zip(parts, ports, strict=True)]
         for first, last in itertools.pairwise([0, *np.cumsum(self.sizes).tolist()]):
             pairs = itertools.combinations(range(first, last), 2)

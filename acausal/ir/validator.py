@@ -11,7 +11,7 @@ import numpy as np
 
 from acausal.core.arrays import Indices, indices, joined
 from acausal.core.errors import ModelError
-from acausal.ir.model_ir import DRAWING_STYLES, Binding, Class, ModelIR
+from acausal.ir.model_ir import DRAWING_STYLES, Class, ModelIR
 from acausal.ir.names import ORDERS
 from acausal.ir.references import OUTSIDE, Reference
 from acausal.symbolic.nodes import TIME, Node, walk
@@ -168,11 +168,7 @@ def _check_bindings(model: ModelIR) -> Iterator[str]:
         yield "a signal must drive an input or an output"
     if not all(roles[k] == "input" and k not in model.signals for k in model.inputs):
         yield "only an input that no signal drives can have a source"
-    fixed: list[Binding] = [
-        *model.bindings.values(),
-        *model.initial.values(),
-        *model.guess.values(),
-    ]
+    fixed = [*model.bindings.values(), *model.initial.values(), *model.guess.values()]
     if not all(value.is_fixed for _, value in fixed if isinstance(value, Node)):
         yield "the value of a parameter, or an initial value, changes during a run"
     for part, value in [*fixed, *model.inputs.values()]:

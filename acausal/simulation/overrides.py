@@ -18,7 +18,7 @@ from acausal.frontends.python.language.expressions import reread_value
 from acausal.frontends.python.translation import paths
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Member, Names
-from acausal.ir.quantities import ParameterInfo, find_range_fault, find_table_fault
+from acausal.ir.quantities import ParameterInfo, find_range_fault
 from acausal.ir.references import OUTSIDE
 from acausal.simulation.flattening import rewire_inputs
 from acausal.tables.parameter_array import ParameterArray
@@ -106,7 +106,7 @@ def _exchange_tables(
         if not uses or not isinstance(new, Table):
             fault = f"takes another table, not {new!r}" if uses else "is not in the model"
             raise ModelError(f"In parameters=: {old!r} {fault}.")
-        if misfit := find_table_fault(get_piecewise(new), ParameterInfo("", old.units[-1])):
+        if misfit := find_range_fault(get_piecewise(new), ParameterInfo("", old.units[-1])):
             raise ModelError(f"In parameters=, for {old!r}: {misfit}.")
         values |= dict.fromkeys(uses, get_piecewise(new))
     return values

@@ -89,9 +89,8 @@ def _list_behaviour(value: Any) -> list[Any]:
         return _list_class_contents(value)
     if wrapped := [getattr(value, name) for name in _WRAPPED if hasattr(value, name)]:
         return wrapped[:1]
-    if isinstance(
-        name := getattr(value, "__name__", None), str
-    ):  # a built-in function, for example
+    name = getattr(value, "__name__", None)
+    if isinstance(name, str):  # a built-in function, for example
         return [name, {k: v for k, v in getattr(value, "__dict__", {}).items() if k[:2] != "__"}]
     return [type(value), _get_state(value)]
 

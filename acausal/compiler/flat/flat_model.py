@@ -9,8 +9,9 @@ from typing import NamedTuple
 from acausal.compiler.flat.batches import Batch
 from acausal.compiler.flat.event_tables import NONE, Events
 from acausal.core.arrays import Floats, Indices, Mask, floats, indices
-from acausal.ir.model_ir import Imbalance, Source
+from acausal.ir.model_ir import Imbalance
 from acausal.ir.names import CONSTANTS, Names
+from acausal.ir.source import Source
 from acausal.ir.topology import Topology
 from acausal.tables.parameter_array import ParameterArray
 

@@ -21,7 +21,8 @@ from acausal.compiler.lowering.table_calls import TableCalls
 from acausal.compiler.lowering.templates import Column
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
-from acausal.ir.model_ir import Assertion, Assignment, Class, Equality, Source, WhenClause
+from acausal.ir.model_ir import Assertion, Assignment, Class, Equality, WhenClause
+from acausal.ir.source import Source
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import MINUS_ONE, ONE, Node, apply, constant
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from acausal.compiler.flat.batches import Batch
-from acausal.compiler.flat.event_tables import TABLES, Events
+from acausal.compiler.flat.event_tables import NONE, TABLES, Events
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.lowering.templates import (
     Column,
@@ -21,9 +21,10 @@ from acausal.compiler.lowering.templates import (
 )
 from acausal.core.arrays import Floats, Indices, indices, joined
 from acausal.core.knowns import number_discrete_state
-from acausal.ir.model_ir import ModelIR, Source
+from acausal.ir.model_ir import ModelIR
 from acausal.ir.names import Names
 from acausal.ir.quantities import Declarations, VariableInfo
+from acausal.ir.source import Source
 from acausal.tables.piecewise import Piecewise
 
 _AUXILIARY = Declarations("auxiliary", (VariableInfo("", None, "auxiliary"),), ())
@@ -72,17 +73,15 @@ class FlatBuilder:
         self.given.append(value)
         return len(self.given) - 1
 
-    def find_table_parameter(self, part: int, table: int, other_than: int = -1) -> int | None:
+    def find_table_parameter(self, part: int, table: int, other_than: int = NONE) -> int | None:
         """Return the parameter that stands for a table in this part, or in its nearest parent."""
         model = self.model
         while self.has_table_parameters and (cls := model.get_class(part)):
             if name := cls.table_parameters.get(table):
-                parameter = (
-                    self.names.parameter_base[part] + cls.declarations.parameter_offsets[name]
-                )
+                parameter = int(self.names.locate_parameter(part, name))
                 if parameter != other_than:
-                    return int(parameter)
-            part = model.topology.parents[part - model.first_part]
+                    return parameter
+            part = int(model.topology.parents[part - model.first_part])
         return None
 
     def build_names(self) -> Names:

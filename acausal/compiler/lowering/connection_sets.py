@@ -92,12 +92,9 @@ class ConnectionSets:
         self._is_optional = np.zeros(self._count, dtype=bool)
         self._by_type: dict[ConnectorType, list[Indices]] = {}
         for cls in model.classes:
-            bases, offsets = (
-                model.names.variable_base[cls.instances],
-                cls.declarations.variable_offsets,
-            )
             for numbers, own in zip(self._list_connectors(cls).T, cls.connectors, strict=True):
-                self._first_variable[numbers] = bases + offsets[f"{own.name}.{own.type.members[0]}"]
+                first = f"{own.name}.{own.type.members[0]}"
+                self._first_variable[numbers] = model.names.locate_variable(cls.instances, first)
                 self._is_optional[numbers] = own.unconnected is not None
                 self._by_type.setdefault(own.type, []).append(numbers)
 
@@ -148,6 +145,5 @@ class ConnectionSets:
                 slots = (first + kind.members.index(member)) * ORDERS
                 builder.linear_terms.append(build_linear_terms(rows, slots, signs, rows))
                 if kind.across:
-                    self._balance_rows.append(
-                        (first + kind.members.index(kind.across[index]), rows)
-                    )
+                    potentials = first + kind.members.index(kind.across[index])
+                    self._balance_rows.append((potentials, rows))

@@ -30,15 +30,16 @@ class InputLowering:
         self._add_signals()
         lines = []
         for cls in model.classes:
-            own = cls.declarations
-            for name in [info.name for info in own.parameters if info.is_input]:
-                variables = names.variable_base[cls.instances] + own.variable_offsets[name]
-                parameters = names.parameter_base[cls.instances] + own.parameter_offsets[name]
+            for name in [info.name for info in cls.declarations.parameters if info.is_input]:
+                variables = names.locate_variable(cls.instances, name)
+                parameters = names.locate_parameter(cls.instances, name)
                 for entry in np.column_stack([cls.instances, variables, parameters]).tolist():
                     if entry[1] not in model.signals:
                         lines.append(self._add_source(*entry))
         for variable in [each for each in model.inputs if each < builder.base.variable_count]:
-            lines.append(self._add_source(*self._locate_input(variable)))
+            part, info = names.variable(variable)
+            parameter = int(names.locate_parameter(part, info.name))
+            lines.append(self._add_source(part, variable, parameter))
         # Such a row says `parameter - input = 0`, or `input - formula = 0`.
         rows, variables, parameters = indices(lines).reshape(-1, 3).T
         is_plain = np.array([each not in self.driven for each in variables.tolist()], dtype=bool)
@@ -54,18 +55,11 @@ class InputLowering:
             if info.role == "input":
                 self.rows[variable] = row
                 self.driven.add(variable)
-                builder.changes[self._locate_input(variable)[2]] = 0.0  # nothing reads it
+                builder.changes[builder.names.locate_parameter(part, info.name)] = 0.0  # not read
         rows = indices(listed)
         for variables, sign in ((signals, ONE_PARAMETER), (signals.values(), MINUS_ONE_PARAMETER)):
             slots, signs = indices(list(variables)) * ORDERS, np.full(len(rows), sign)
             builder.linear_terms.append(build_linear_terms(rows, slots, signs, rows))
-
-    def _locate_input(self, variable: int) -> tuple[int, int, int]:
-        """Return the part, the variable and the parameter of an input."""
-        names = self._builder.names
-        part, info = names.variable(variable)
-        offset = names.get_declarations(part).parameter_offsets[info.name]
-        return part, variable, int(names.parameter_base[part]) + offset
 
     def _add_source(self, part: int, variable: int, parameter: int) -> tuple[int, int, int]:
         """Add what an input follows, and return its row, its variable and its parameter."""

@@ -15,9 +15,10 @@ from acausal.compiler.lowering.power_balance import PowerBalances
 from acausal.compiler.lowering.scope import Scope
 from acausal.compiler.lowering.templates import FormulaCollector
 from acausal.core.arrays import Indices, Mask, equal_rows, indices, joined, mask_of, narrow
-from acausal.ir.model_ir import Binding, Class, ModelIR, Source
+from acausal.ir.model_ir import Binding, Class, ModelIR
 from acausal.ir.names import ORDERS
 from acausal.ir.references import refer_to_own_variable
+from acausal.ir.source import Source
 from acausal.symbolic.nodes import Node
 from acausal.tables.parameter_array import ParameterArray
 
@@ -94,7 +95,7 @@ def _add_discrete_variables(builder: FlatBuilder) -> None:
     for cls in builder.model.classes:
         for name in [info.name for info in cls.declarations.variables if info.role == "discrete"]:
             scope = Scope(builder, cls.instances)
-            variables = np.atleast_1d(scope.find_variable(name))
+            variables = builder.names.locate_variable(cls.instances, name)
             positions, state = scope.add_discrete_state(HOLD)
             builder.events.add("discretes", positions, variables)
             builder.events.position_of |= zip(variables.tolist(), positions.tolist(), strict=True)
@@ -121,7 +122,9 @@ def _add_start_values(builder: FlatBuilder) -> Indices:
     for cls in builder.model.classes:
         lowering = EquationLowering(builder, cls.instances)
         for name, value in cls.starts.items():
-            start[lowering.scope.find_variable(name)] = lowering.add_parameter(value)
+            start[builder.names.locate_variable(cls.instances, name)] = lowering.add_parameter(
+                value
+            )
     return start
 
 

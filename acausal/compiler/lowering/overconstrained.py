@@ -15,11 +15,12 @@ from acausal.compiler.flat.flat_model import Mechanism
 from acausal.compiler.lowering.behaviour import EquationLowering
 from acausal.compiler.lowering.builder import FlatBuilder
 from acausal.compiler.lowering.connection_sets import ConnectionSets
-from acausal.compiler.lowering.scope import INSTANCE, Scope
+from acausal.compiler.lowering.scope import INSTANCE
 from acausal.core.arrays import indices
 from acausal.core.errors import ModelError
-from acausal.ir.model_ir import Connector, Source
+from acausal.ir.model_ir import Connector
 from acausal.ir.references import Reference, refer_to, refer_to_partner
+from acausal.ir.source import Source
 from acausal.ir.topology import End
 from acausal.symbolic import nodes
 
@@ -69,7 +70,7 @@ class SpanningForest:
             self._constrain(end)
         lines = [(*each, k) for k, (_, end) in enumerate(self._cuts) for each in self._close(end)]
         poses = [
-            int(Scope(self._builder, part).find_variable(f"{name}.{member}"))
+            self._builder.names.locate_variable(part, f"{name}.{member}")
             for part, name in self._node_of
             for member in self._find_connector((part, name))[1].type.across
         ]
@@ -142,7 +143,8 @@ class SpanningForest:
             text = f"gap along {INSTANCE}{name}.{flow}"
             gap = scope.add_auxiliary(nodes.substitute(residual, partner), source, text)
             row = lowering.add_equation(gap, source)
-            yield int(row), int(scope.find_column(gap)), int(scope.find_variable(f"{name}.{flow}"))
+            reaction = self._builder.names.locate_variable(part, f"{name}.{flow}")
+            yield int(row), int(scope.find_column(gap)), reaction
 
     def _find_connector(self, end: End) -> tuple[int, Connector]:
         cls = self._builder.model.get_class(end[0])

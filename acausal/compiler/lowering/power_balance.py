@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import itertools
 
 import numpy as np
 
@@ -29,16 +29,9 @@ from acausal.symbolic.nodes import ZERO, Node, apply
 _ROLES = {"stored": STORED, "storing": STORING, "dissipated": DISSIPATED, "supplied": SUPPLIED}
 
 
-class _Use(NamedTuple):
-    """A connector, and how some instances of its class are connected there."""
-
-    connector: Connector
-    is_open: bool
-    is_passed_on: bool
-    carries_heat: bool
-
-
 class PowerBalances:
+    """Collects the terms of all parts, with one collector for each role."""
+
     def __init__(self, base: EnergyTerms) -> None:
         self._base = base
         self._terms = [TermCollector() for _ in ROLES]
@@ -48,26 +41,24 @@ class PowerBalances:
 
     def add(self, scope: Scope, cls: Class, is_open: Mask, is_passed_on: Mask) -> None:
         """Add the terms for instances whose connectors are open, or passed on, in the same way."""
-        uses = [
-            _Use(connector, is_open[k], is_passed_on[k], _carries_heat(cls, connector))
-            for k, connector in enumerate(cls.connectors)
-        ]
-        terms, stores = self._sum_connector_powers(uses), []
+        connectors, stores = cls.connectors, []
+        terms = self._sum_connector_powers(cls, is_open, is_passed_on)
         for role, written in cls.energy:
             values = [_strip_no_event(value) for value in written or ()]
             terms[_ROLES[role]] += sum(values, ZERO)
             stores += values if role == "stored" else []
         forms = [form for store in stores for form in nodes.summands(store)]
-        if len(forms) > 1 or not uses:
+        if len(forms) > 1 or not connectors:
             terms[SWINGING] = sum((apply("abs", form) for form in forms), ZERO)
-        heat = [use for use in uses if use.carries_heat and not use.is_passed_on]
-        if len(heat) < len(uses) and not any(term.role == "dissipated" for term in cls.energy):
-            optional = [use.connector for use in heat if use.connector.unconnected is not None]
+        is_heat = ~is_passed_on & np.array([_carries_heat(cls, each) for each in connectors], bool)
+        heat = list(itertools.compress(connectors, is_heat))
+        if not is_heat.all() and not any(term.role == "dissipated" for term in cls.energy):
+            optional = [each for each in heat if each.unconnected is not None]
             terms[DISSIPATED] -= sum((each.power or ZERO for each in optional), ZERO)
         # A loss leaves the model through open heat ports. A port with no flow only senses.
-        flows = sum((apply("abs", use.connector.power or ZERO) for use in heat), ZERO)
+        flows = sum((apply("abs", each.power or ZERO) for each in heat), ZERO)
         given_off = apply("where", apply("ne", flows, ZERO), terms[DISSIPATED], ZERO)
-        terms[SUPPLIED if all(use.is_open for use in heat) else KEPT] += given_off
+        terms[SUPPLIED if is_open[is_heat].all() else KEPT] += given_off
         for collector, term in zip(self._terms, terms, strict=True):
             if term is not ZERO:
                 scope.collect(collector, term, scope.parts)
@@ -76,7 +67,7 @@ class PowerBalances:
             self._declared.append(parts)
         if any(term.values is None for term in cls.energy):
             self._sources.append(parts)
-        if uses and len(heat) == len(uses):
+        if heat and is_heat.all():
             self._heat_stores.append(parts)
 
     def build(self, store: Store) -> EnergyTerms:
@@ -89,19 +80,19 @@ class PowerBalances:
             frozenset(self._unknown_ports),
         )
 
-    def _sum_connector_powers(self, uses: list[_Use]) -> list[Node]:
+    def _sum_connector_powers(self, cls: Class, opened: Mask, passed: Mask) -> list[Node]:
         """Return a term for each role.
 
         An open connector leads out of the model. One that is passed on leaves nothing in its part.
         """
         terms = [ZERO for _ in ROLES]
-        for connector, is_open, is_passed_on, carries_heat in uses:
+        for connector, is_open, is_passed_on in zip(cls.connectors, opened, passed, strict=True):
             if (power := connector.power) is None:
                 self._unknown_ports.add(connector.type.name)
                 continue
             if is_open:
                 terms[SUPPLIED] += power
-            if is_open and is_passed_on and carries_heat:
+            if is_open and is_passed_on and _carries_heat(cls, connector):
                 terms[OUTLET] -= power
             if is_open == is_passed_on:
                 terms[RECEIVED] += -power if is_open else power

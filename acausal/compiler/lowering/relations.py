@@ -89,19 +89,17 @@ class RelationFreezer:
         return indices([position_of[variable] for variable in variables.tolist()])
 
     def _freeze_node(self, node: Node, order: list[Node], context: Context) -> Node:
-        if (positions := self.find_discrete_positions(node)) is not None:
-            return self._share(
-                (node,), lambda: nodes.read_discrete(self._scope.add_numbers(positions))
-            )
+        if self.find_discrete_positions(node) is not None:
+            return self._share(self._read_discrete, node)
         args = tuple([self._frozen[context][arg] for arg in node.args])
         if node.op == "der" and node.args[0].op == "reference" and args[0].op == "discrete":
             return (args[0] - nodes.read_before_jump(args[0])) * nodes.DISCRETE_IMPULSE
         if node.op == "sample":
             return self._freeze_sample(*args[1:])
         if node.op == "started":
-            return self._share((STARTED,), self._add_time_event, STARTED, ZERO, ONE, ZERO)
+            return self._share(self._add_time_event, STARTED, ZERO, ONE, ZERO)
         if node.op == "delay":
-            return self._share(("delay", *args), self._add_delay, *args)
+            return self._share(self._add_delay, *args)
         if node.op == "lookup" and context is Context.EQUATION:
             return self._freeze_lookup(node, order, *args[1:])
         located = self._frozen[Context.EQUATION]
@@ -114,10 +112,16 @@ class RelationFreezer:
             return self._freeze_logic(node, args)
         return self._freeze_step(node.op, *args)
 
-    def _share(self, key: tuple[object, ...], make: Callable[..., Node], *args: object) -> Node:
+    def _share(self, make: Callable[..., Node], *args: object) -> Node:
+        """Return `make(*args)`, which is called only once for equal arguments."""
+        key = make.__name__, *args
         if key not in self._shared:
             self._shared[key] = make(*args)
         return self._shared[key]
+
+    def _read_discrete(self, variable: Node) -> Node:
+        positions = indices(self.find_discrete_positions(variable))
+        return nodes.read_discrete(self._scope.add_numbers(positions))
 
     def _freeze_pre(self, argument: Node, context: Context) -> Node:
         if argument.op not in ("reference", "der"):
@@ -128,15 +132,15 @@ class RelationFreezer:
                 if leaf.op in ("reference", "der") and not leaf.is_fixed
             }
             return self.freeze(nodes.substitute(argument, before), self._source, context)
-        positions = self.find_discrete_positions(argument)
-        if positions is None and context is not Context.ASSIGNMENT:
+        if self.find_discrete_positions(argument) is None and context is not Context.ASSIGNMENT:
             raise EventError(
                 "outside ac.assign, ac.pre takes only an ac.Discrete. Anything else has no jump "
                 "to look back across; for an earlier value use ac.delay."
             )
-        return self._share(("pre", argument), self._add_pre_value, argument, positions)
+        return self._share(self._add_pre_value, argument)
 
-    def _add_pre_value(self, quantity: Node, discrete: Indices | None) -> Node:
+    def _add_pre_value(self, quantity: Node) -> Node:
+        discrete = self.find_discrete_positions(quantity)
         slots: Column = NONE
         if discrete is None:
             slots = self._scope.make_slot(self.freeze(quantity, self._source), self._source)
@@ -169,11 +173,11 @@ class RelationFreezer:
                 a, b = b, a
             elif varies_between_events(b):
                 a, b = a - b, ZERO
-            return apply(op, self._locate(EQUAL, a, b), ONE)
+            return apply(op, self._share(self._add_event, EQUAL, a, b), ONE)
         if op == "floor":
-            return self._locate(FLOOR, a, ZERO)
+            return self._share(self._add_event, FLOOR, a, ZERO)
         if op == "ceil":
-            return -self._locate(FLOOR, -a, ZERO)
+            return -self._share(self._add_event, FLOOR, -a, ZERO)
         # Error control follows a kink, so it needs no event. But it cannot see a signal coming
         # that the kink has cut off, as in max(sin(t) - 0.9, 0).
         if not any(n is TIME or (op != "abs" and _may_turn(n)) for n in walk(a, b)):
@@ -201,15 +205,12 @@ class RelationFreezer:
             written, value, level = value, _compress(value), _compress(level)
             value = apply("where", apply("eq", value, value), value, nodes.constant(undefined))
             self._scope.shown[value] = written
-        result = self._locate(ABOVE if op == "lt" else AT_LEAST, value, level)
+        result = self._share(self._add_event, ABOVE if op == "lt" else AT_LEAST, value, level)
         self._relation_of[result] = apply(op, low, high)
         return result
 
-    def _locate(self, kind: int, value: Node, level: Node) -> Node:
-        """Return the discrete state that holds how a value stands to a level."""
-        return self._share((kind, value, level), self._add_event, kind, value, level)
-
     def _add_event(self, kind: int, value: Node, level: Node) -> Node:
+        """Return the discrete state that holds how a value stands to a level."""
         divisor = ONE
         if kind == FLOOR and value.op == "div" and not varies_between_events(value.args[1]):
             divisor = value.args[1]  # this period is exact, where 1 / (1 / T) is not
@@ -239,8 +240,7 @@ class RelationFreezer:
             if not varies_between_events(own):
                 continue
             if (slope := _find_time_coefficient(own)) is not None:
-                key = "schedule", table, axis, own
-                pieces[axis] = self._share(key, self._add_schedule, table, axis, own, slope)
+                pieces[axis] = self._share(self._add_schedule, table, axis, own, slope)
                 self.scheduled.add((call, axis))
             elif not (_may_fail(own) and any(node.op in _CONDITION_COUNTS for node in order)):
                 arguments[axis] = self._scope.make_variable(own, self._source)
@@ -260,7 +260,7 @@ class RelationFreezer:
                 "the period and the offset of ac.sample are numbers, parameters or discrete "
                 "variables."
             )
-        return self._share((TICK, period, offset), self._add_time_event, TICK, offset, period, ZERO)
+        return self._share(self._add_time_event, TICK, offset, period, ZERO)
 
     def _add_delay(self, value: Node, seconds: Node) -> Node:
         scope, source = self._scope, self._source

@@ -6,7 +6,6 @@ variable, as in `der(x * y)`, the scope adds an auxiliary variable with its own 
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,10 +49,6 @@ class Scope:
         self._traits: dict[Node, Node] = {}
         self._tables: dict[int, Column] = {}
 
-    def find_variable(self, name: str) -> Column:
-        """Return the index of a variable that the parts declare themselves."""
-        return self._find_declared(Reference(0, name, is_parameter=False, is_relative=True))
-
     def find_column(self, leaf: Node) -> Column:
         """Return the index of the variable or parameter that a leaf stands for."""
         if leaf.op == "reference":
@@ -83,8 +78,7 @@ class Scope:
         own = cls.declarations if cls else builder.names.get_declarations(part)
         if name not in own.parameter_offsets:
             return own.find(name), cls.starts.get(name) if cls else None
-        parameter = builder.names.parameter_base[part] + own.parameter_offsets[name]
-        return own.find(name), builder.given[parameter]
+        return own.find(name), builder.given[builder.names.locate_parameter(part, name)]
 
     def refer_to_parameters(self, column: Column) -> Node:
         return nodes.leaf("local", _Local(column), nodes.PARAMETERS)
@@ -98,11 +92,8 @@ class Scope:
         """Return new parameters that equal a number or a formula of other parameters."""
         if isinstance(value, float):
             return self.builder.store_one(value)
-        targets: Column = (
-            self.builder.store_one(math.nan)
-            if isinstance(self.parts, int)
-            else self.builder.store(np.full(len(self.parts), math.nan))
-        )
+        stored = self.builder.store(np.full(np.size(self.parts), np.nan))
+        targets = int(stored[0]) if isinstance(self.parts, int) else stored
         self.collect(self.builder.bindings, value, targets)
         return targets
 
@@ -150,11 +141,8 @@ class Scope:
 
     def _find_declared(self, reference: Reference) -> Column:
         names, parts = self.builder.names, reference.find_part(self.parts)
-        own = names.get_declarations(reference.find_part(self.first))
-        if reference.is_parameter:
-            column = names.parameter_base[parts] + own.parameter_offsets[reference.name]
-        else:
-            column = names.variable_base[parts] + own.variable_offsets[reference.name]
+        locate = names.locate_parameter if reference.is_parameter else names.locate_variable
+        column = locate(parts, reference.name)
         return int(column) if isinstance(parts, int) else indices(column)
 
     def _find_slot(self, leaf: Node) -> Column:

@@ -4,29 +4,34 @@ from __future__ import annotations
 
 import functools
 import linecache
-import os
 import re
 
 from acausal.core.errors import find_user_frame
-from acausal.ir.topology import Place
-
-_share_place = functools.lru_cache(maxsize=1_000)(Place)  # a loop asks for the same one many times
+from acausal.ir.source import Source
 
 
-def find_place() -> Place:
+def read_source(file: str, line: int) -> Source:
+    return _make_source(linecache.getline(file, line), file, line)
+
+
+@functools.lru_cache(maxsize=1_000)  # a loop asks for the same line many times
+def _make_source(text: str, file: str, line: int) -> Source:
+    return Source(text.strip().removeprefix("yield ").removeprefix("from "), file, line)
+
+
+def find_call_site() -> Source:
     frame = find_user_frame()[0]
-    return _share_place(frame.f_code.co_filename, frame.f_lineno)
+    return read_source(frame.f_code.co_filename, frame.f_lineno)
 
 
 def cite_call_site() -> str:
     """Return the last line of a message, with the statement that is running."""
-    file, line = find_place()
-    text = linecache.getline(file, line).strip()
-    return f"\n  at {os.path.basename(file)}:{line}" + (f": {text}" if text else "")
+    site = find_call_site()
+    return f"\n  at {site.place}" + (f": {site.text}" if site.text else "")
 
 
 def describe_new_part(class_name: str) -> str | None:
     """Return "coil (Inductor)" if the running line reads `m.coil = el.Inductor(...)`."""
-    assignment = rf"\s*[\w.]+\.(\w+)\s*=\s*(\w+\.)*{re.escape(class_name)}\("
-    found = re.match(assignment, linecache.getline(*find_place()))
+    assignment = rf"[\w.]+\.(\w+)\s*=\s*(\w+\.)*{re.escape(class_name)}\("
+    found = re.match(assignment, find_call_site().text)
     return f"{found[1]} ({class_name})" if found else None

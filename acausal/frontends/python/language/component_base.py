@@ -16,7 +16,11 @@ from typing import Any, ClassVar, Self
 from acausal.core.cards import MAX_ROWS, Card, Listing, Shown, shorten
 from acausal.core.errors import ModelError, UnknownAttributeError, counted, suggest
 from acausal.core.name_matching import find_respellings
-from acausal.frontends.python.language.callsite import cite_call_site, describe_new_part, find_place
+from acausal.frontends.python.language.callsite import (
+    cite_call_site,
+    describe_new_part,
+    find_call_site,
+)
 from acausal.frontends.python.language.class_body import (
     RESERVED,
     DeclaredList,
@@ -79,6 +83,7 @@ class ComponentBase(Shown):
 
     _declared: ClassVar[dict[str, Declaration | Port | Option[Any]]] = {}
     _settable: ClassVar[dict[str, Settable | Option[Any]]] = {}
+    _options: ClassVar[tuple[str, ...]] = ()
     _shaped_by_options: ClassVar[dict[str, Shaped]] = {}
     _needs_building: ClassVar[bool] = False
     """True if construction does more than store values."""
@@ -100,6 +105,7 @@ class ComponentBase(Shown):
             for name, declared in cls._declared.items()
             if isinstance(declared, Settable | Option)
         }
+        cls._options = tuple(k for k, each in cls._declared.items() if isinstance(each, Option))
         cls._shaped_by_options = {
             name: value
             for base in reversed(cls.__mro__)
@@ -176,7 +182,7 @@ class ComponentBase(Shown):
         wiring = self._connections
         if wiring is None:
             _set_connections(self, wiring := Wiring())
-        wiring.add(ports, find_place())
+        wiring.add(ports, find_call_site())
 
     def _connect_entries(self, ends: tuple[Any, ...]) -> None:
         shapes = [_find_shape(end) for end in ends]
@@ -211,7 +217,7 @@ class ComponentBase(Shown):
 
     def __setattr__(self, name: str, value: Any) -> None:
         own = vars(self).get(name)
-        if isinstance(self._declared.get(name), Option) and self._is_built:
+        if name in self._options and self._is_built:
             raise ModelError(
                 f"The option {name} of {type(self).__name__} has already shaped this part. "
                 f"Create a new part with {name}={value!r}.{cite_call_site()}"

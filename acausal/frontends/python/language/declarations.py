@@ -34,13 +34,7 @@ from acausal.frontends.python.language.expressions import (
     reread_value,
     spread,
 )
-from acausal.ir.quantities import (
-    ParameterInfo,
-    Role,
-    VariableInfo,
-    find_range_fault,
-    find_table_fault,
-)
+from acausal.ir.quantities import ParameterInfo, Role, VariableInfo, find_range_fault
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
 from acausal.tables.table import Table, get_piecewise
@@ -151,17 +145,6 @@ class Settable(Declaration):
     def _describe_parameter(self, name: str) -> ParameterInfo:
         raise NotImplementedError
 
-    def _check_range(self, value: Any) -> Any:
-        if isinstance(value, float) and (
-            fault := find_range_fault(value, self._describe_parameter(""))
-        ):
-            raise ModelError(fault)
-        if isinstance(value, Table) and (
-            fault := find_table_fault(get_piecewise(value), self._describe_parameter(""))
-        ):
-            raise ModelError(fault)
-        return value
-
     def _with_default(self, value: object) -> Self:
         other = copy.copy(self)
         other.default, other._default_unit = self._accept(value), self._find_written_unit(value)
@@ -201,9 +184,13 @@ class Parameter(Settable):
         if type(value) is float and self.min <= value <= self.max:
             return value
         if isinstance(value, Table):
-            return self._check_range(reread_value(value, self._si_unit, self.difference))
-        check_amplitude(self._name, value)
-        return self._check_range(self._accept_fixed(value, "a parameter"))
+            accepted = reread_value(value, self._si_unit, self.difference)
+        else:
+            check_amplitude(self._name, value)
+            accepted = self._accept_fixed(value, "a parameter")
+        if not isinstance(accepted, Expression):
+            _check_range(accepted, self._describe_parameter(""))
+        return accepted
 
     def _describe_parameter(self, name: str) -> ParameterInfo:
         flags = False, self.difference, self._is_directed
@@ -369,8 +356,7 @@ def accept_signal(value: object, info: ParameterInfo) -> Any:
     if isinstance(value, Table):
         if len(value.axes) > 1:
             raise ModelError("a table of time has one axis; call one that has more")
-        if fault := find_table_fault(get_piecewise(value), info):
-            raise ModelError(fault)
+        _check_range(value, info)
         return value
     if isinstance(value, Expression) or is_part(value):
         return value
@@ -383,6 +369,11 @@ def accept_signal(value: object, info: ParameterInfo) -> Any:
     if not math.isfinite(number):
         raise ModelError(f"the value is {'NaN' if math.isnan(number) else 'infinite'}")
     return number
+
+
+def _check_range(value: float | Table, info: ParameterInfo) -> None:
+    if fault := find_range_fault(get_piecewise(value) if isinstance(value, Table) else value, info):
+        raise ModelError(fault)
 
 
 _REQUIRED: Any = object()

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import numbers
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeAlias, TypeGuard, cast
+from functools import partial, reduce
+from typing import Any, NoReturn, TypeAlias, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from acausal.core.units.quantities import (
     split_quantity,
     to_si,
 )
-from acausal.frontends.python.language.callsite import cite_call_site, find_place
+from acausal.frontends.python.language.callsite import cite_call_site, find_call_site
 from acausal.ir.names import name_entry
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node, apply
@@ -98,7 +98,7 @@ class Expression(Shown):
     def __getattr__(self, name: str) -> Any:
         """Lead from an input to the block that it was given, as in `m.supply.v.amplitude`."""
         if name in _METHODS:
-            return functools.partial(_METHODS[name], self)
+            return partial(_METHODS[name], self)
         if name.startswith("_") or self._node.op != "symbol":
             raise AttributeError(name)
         if not (blocks := self._list_blocks()):
@@ -253,7 +253,7 @@ class Expression(Shown):
         if function is np.where:
             return apply_operation("where", *args)
         if function is np.polyval:
-            return functools.reduce(lambda total, term: total * args[1] + term, args[0], 0)
+            return reduce(lambda total, term: total * args[1] + term, args[0], 0)
         if function is np.clip and len(args) == 3:
             return apply_operation("min", apply_operation("max", *args[:2]), args[2])
         raise ModelError(f"np.{function.__name__} cannot be used in an equation.")
@@ -332,14 +332,14 @@ Operand: TypeAlias = Expression | float
 class Equation(Expression):
     """`left == right`: an equation when it is yielded, and otherwise a condition."""
 
-    __slots__ = ("_left", "_place", "_right")
+    __slots__ = ("_left", "_right", "_source")
 
     def __init__(self, left: Operand, right: Operand) -> None:
         sides = as_expression(left), as_expression(right)
         self._left, self._right = sides[0]._node, sides[1]._node
         condition = apply_operation("eq", *sides)
         super().__init__(condition._node, condition._written)
-        self._place = find_place()
+        self._source = find_call_site()
 
     def __bool__(self) -> bool:
         """Return True if both sides are the same quantity, so that it can be a key of a dict."""
@@ -353,7 +353,7 @@ def apply_operation(op: str, *operands: Any) -> Expression:
     """Return the expression `op(*operands)`, or for arrays an array of such expressions."""
     for operand in operands:
         if isinstance(operand, _MANY) and (not isinstance(operand, np.ndarray) or operand.ndim):
-            return cast(Expression, apply_elementwise(_bind_operation(op), *operands))
+            return cast(Expression, apply_elementwise(partial(apply_operation, op), *operands))
     given = [as_expression(operand) for operand in operands]
     args, written = tuple([each._node for each in given]), tuple([each._written for each in given])
     node = nodes.derivative_of(*args) if op == "der" else apply(op, *args)
@@ -364,15 +364,13 @@ def apply_operation(op: str, *operands: Any) -> Expression:
 def _compare(op: str, low: Operand, high: Operand) -> Expression:
     """Return a comparison. Warn of `(a > b) & b > 0`, which compares the result of &."""
     for side in (low, high):
-        if _is_logic(side) and sum(arg.op in CONDITIONS for arg in side._written.args) == 1:
+        if type(side) is not Expression or side._written.op not in ("and", "or"):
+            continue
+        if sum(arg.op in CONDITIONS for arg in side._written.args) == 1:
             warn(
                 f"A comparison has `{side!r}` as one of its sides. {_PARENTHESES}{cite_call_site()}"
             )
     return apply_operation(op, low, high)
-
-
-def _is_logic(value: object) -> TypeGuard[Expression]:
-    return type(value) is Expression and value._written.op in ("and", "or")
 
 
 def apply_elementwise(function: Callable[..., Any], *operands: Any) -> Any:
@@ -521,21 +519,17 @@ def _describe_symbol(leaf: Node) -> str:
     return str(name or getattr(holder, "_name", "") or type(holder).__name__)
 
 
-def _bind_operation(op: str) -> Callable[..., Expression]:
-    return lambda *operands: apply_operation(op, *operands)
-
-
 _NUMPY_FUNCTIONS: dict[np.ufunc, Callable[..., Expression]] = {
-    **{ufunc: _bind_operation(op) for op, ufunc in (UFUNCS | CONDITIONS).items()},
+    **{ufunc: partial(apply_operation, op) for op, ufunc in (UFUNCS | CONDITIONS).items()},
     np.equal: Equation,
     np.greater: lambda a, b: apply_operation("lt", b, a),
     np.greater_equal: lambda a, b: apply_operation("le", b, a),
-    np.bitwise_and: _bind_operation("and"),
-    np.bitwise_or: _bind_operation("or"),
+    np.bitwise_and: partial(apply_operation, "and"),
+    np.bitwise_or: partial(apply_operation, "or"),
     np.bitwise_xor: lambda a, b: as_expression(a) ^ b,
-    np.invert: _bind_operation("not"),
-    np.fabs: _bind_operation("abs"),
-    np.float_power: _bind_operation("pow"),
+    np.invert: partial(apply_operation, "not"),
+    np.fabs: partial(apply_operation, "abs"),
+    np.float_power: partial(apply_operation, "pow"),
     np.remainder: lambda a, b: as_expression(a) % b,
     np.positive: lambda a: a,
     np.conjugate: lambda a: a,

@@ -26,7 +26,9 @@ from acausal.frontends.python.language.expressions import (
     refuse_arithmetic,
     spread,
 )
-from acausal.ir.topology import Domain, Place
+from acausal.ir.model_ir import ConnectorType
+from acausal.ir.source import Source
+from acausal.ir.topology import Domain
 from acausal.symbolic import nodes
 
 AnyPort = TypeVar("AnyPort", bound="Port")
@@ -80,6 +82,7 @@ class Port(Shown):
     _members: ClassVar[dict[str, _PortVariable]] = {}
     _domain: ClassVar[type[Port]]
     """The class that declared the variables. Ports connect only within one domain."""
+    _type: ClassVar[ConnectorType] = ConnectorType("Port", (), (), ())
     _look: ClassVar[Domain] = Domain("Port")
     _is_overdetermined: ClassVar[bool] = False
 
@@ -100,12 +103,15 @@ class Port(Shown):
         if own:
             cls._members, cls._domain = cls._members | own, cls
             cls._look = Domain(str(domain or cls.__name__), color)
+            potentials = tuple(k for k, each in cls._members.items() if isinstance(each, Across))
+            flows = tuple(k for k, each in cls._members.items() if isinstance(each, Through))
+            cls._type = ConnectorType(cls.__name__, tuple(cls._members), potentials, flows)
         elif domain or color:
             raise ModelError(
                 f"{cls.__name__} declares no variables, so it is no domain of its own and takes "
                 "no domain= or color=."
             )
-        across, through = (len(cls._list_members(kind)) for kind in (Across, Through))
+        across, through = len(cls._type.across), len(cls._type.through)
         cls._is_overdetermined = callable(getattr(cls, "residual", None))
         if across != through and across and through and not cls._is_overdetermined:
             raise ModelError(
@@ -165,12 +171,8 @@ class Port(Shown):
         """Return its part and its name. A port that was made in `build` stands for itself."""
         return (self, "") if self._part is None else (self._part, self._name)
 
-    @classmethod
-    def _list_members(cls, kind: type) -> list[str]:
-        return [name for name, member in cls._members.items() if isinstance(member, kind)]
-
     def _read_open_values(self, shaped: Mapping[str, object]) -> dict[str, float | Expression]:
-        across = self._list_members(Across)
+        across = list(self._type.across)
         given: dict[str, Any] = {}
         for name, value in shaped.items():
             given |= spread(name, getattr(getattr(type(self), name, None), "shape", ()), value)
@@ -205,12 +207,12 @@ class Wiring:
         self.names: list[str] = []
         self.sizes: list[int] = []
         """The number of ports that each connection joins."""
-        self.places: list[Place] = []
+        self.places: list[Source] = []
         self.signals: list[tuple[Expression, ...]] = []
         self.dropped: list[tuple[Any, str]] = []
         """The ends that were left out, since their parts do not have them."""
 
-    def add(self, ends: tuple[Any, ...], place: Place) -> None:
+    def add(self, ends: tuple[Any, ...], place: Source) -> None:
         if not isinstance(ends[0], Port):
             self.signals.append(ends)
             return
@@ -252,13 +254,10 @@ class Wiring:
     def _list_connections(self) -> Iterator[list[tuple[Any, str, Any]]]:
         ends = zip(self.holders, self.names, strict=True)
         for size in self.sizes:
-            yield [(*end, _make_port(*end)) for end in itertools.islice(ends, size)]
+            own = itertools.islice(ends, size)
+            yield [(part, name, Port._of(part, name) if name else part) for part, name in own]
         for signals in self.signals:
             yield [(signal._node.value[0], signal._node.value[1], signal) for signal in signals]
-
-
-def _make_port(holder: Any, name: str) -> Port:
-    return Port._of(holder, name) if name else holder
 
 
 _set_part, _set_name = (vars(Port)[name].__set__ for name in ("_part", "_name"))

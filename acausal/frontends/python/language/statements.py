@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from acausal.core.errors import ModelError, did_you_mean
-from acausal.frontends.python.language.callsite import find_place
+from acausal.frontends.python.language.callsite import find_call_site
 from acausal.frontends.python.language.component_base import ComponentBase
 from acausal.frontends.python.language.expressions import (
     Equation,
@@ -26,24 +27,29 @@ from acausal.symbolic.nodes import Node, walk
 Part = TypeVar("Part", bound=ComponentBase)
 
 
-class EquationTracer(Protocol):
-    """Runs `equations()` of one part, and answers its questions about the model around it."""
+class Leads(NamedTuple):
+    """The question of `ac.leads`. That of `ac.outer` is the class that it looks for."""
 
+    port: Any
+    rank: int
+
+
+class Tracer(NamedTuple):
+    """Watches `equations()` of one part, and answers its questions about the model around it."""
+
+    answer: Callable[[Leads | type], Any]
     statements: list[Statement]
     """All that were made, so that one which is not yielded is noticed."""
 
-    def leads(self, port: Port, rank: int) -> bool: ...
-    def find_outer(self, cls: type) -> Any: ...
 
-
-active_tracer: ContextVar[EquationTracer | None] = ContextVar("active_tracer", default=None)
+active_tracer: ContextVar[Tracer | None] = ContextVar("active_tracer", default=None)
 
 
 class Statement:
     """The base of all statements. `usage` shows how to write one, for a message."""
 
     def __init__(self, usage: str) -> None:
-        self.usage, self.place = usage, find_place()
+        self.usage, self.source = usage, find_call_site()
         if tracer := active_tracer.get():
             tracer.statements.append(self)
 
@@ -239,16 +245,16 @@ def leads(port: Port, *, rank: int = 0) -> bool:
     That is so for one port of each connection that no link or anchor reaches: of those that ask,
     the first of the highest rank. A massless knot gets its orientation in this way.
     """
-    return _get_tracer("leads").leads(port, rank)
+    return bool(_ask("leads", Leads(port, rank)))
 
 
 def outer(kind: type[Part]) -> Part | None:
     """Return the part of this class in the nearest subsystem around this one, or the only one."""
-    found: Part | None = _get_tracer("outer").find_outer(kind)
+    found: Part | None = _ask("outer", kind)
     return found
 
 
-def _get_tracer(function: str) -> EquationTracer:
+def _ask(function: str, question: Leads | type) -> Any:
     if (tracer := active_tracer.get()) is None:
         raise ModelError(f"ac.{function} can be used only within equations().")
-    return tracer
+    return tracer.answer(question)

@@ -17,13 +17,14 @@ from acausal.frontends.python.language.expressions import (
     list_expressions,
 )
 from acausal.frontends.python.language.functions import der
-from acausal.frontends.python.language.ports import Across, Port, Through
+from acausal.frontends.python.language.ports import Port
 from acausal.frontends.python.translation.part_classes import PartClass
 from acausal.frontends.python.translation.resolver import Resolver
-from acausal.frontends.python.translation.tracing import Trace, read_source
+from acausal.frontends.python.translation.tracing import Trace
 from acausal.frontends.python.translation.unit_check import UnitCheck
 from acausal.ir import model_ir as ir
 from acausal.ir.references import refer_to_partner
+from acausal.ir.source import Source
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import ZERO, Node
 
@@ -34,15 +35,10 @@ class ClassBuilder:
     """Builds the IR of one class. `passed_on` are the ports that it connects to inner parts."""
 
     def __init__(
-        self,
-        cls: PartClass,
-        resolver: Resolver,
-        units: UnitCheck,
-        passed_on: Container[str],
-        types: dict[type, ir.ConnectorType],
+        self, cls: PartClass, resolver: Resolver, units: UnitCheck, passed_on: Container[str]
     ) -> None:
         self._cls, self._resolver, self._units = cls, resolver, units
-        self._passed_on, self._types = passed_on, types
+        self._passed_on = passed_on
 
     def build(self, trace: Trace, instances: Indices) -> ir.Class:
         def select(kind: type[Any]) -> list[Any]:
@@ -54,13 +50,13 @@ class ClassBuilder:
         conditions = [(r, each) for r in select(statements.Require) for each in r.conditions]
         clauses = [(w, *each) for w in select(statements.When) for each in w.clauses]
         checked = [(equation._written, source) for equation, source in equations]
-        checked += [(condition._written, read_source(*r.place)) for r, condition in conditions]
+        checked += [(condition._written, r.source) for r, condition in conditions]
         for when, condition, updates in clauses:
             sides = [nodes.verbatim("eq", u.target._written, u.value._written) for u in updates]
-            checked += [(node, read_source(*when.place)) for node in (condition._written, *sides)]
+            checked += [(node, when.source) for node in (condition._written, *sides)]
         self._units.check_equations(cls, checked)
         for energy in select(statements.Energy):
-            self._units.check_energy(cls, energy, read_source(*energy.place))
+            self._units.check_energy(cls, energy)
         when_clauses = [self._build_when_clause(*clause) for clause in clauses]
         return ir.Class(
             cls.declarations,
@@ -70,7 +66,7 @@ class ClassBuilder:
             equations=self._build_equations(equations, when_clauses),
             when_clauses=when_clauses,
             assertions=[
-                ir.Assertion(resolve(each), r.message, r.is_fatal, read_source(*r.place))
+                ir.Assertion(resolve(each), r.message, r.is_fatal, r.source)
                 for r, each in conditions
             ],
             links=links,
@@ -101,7 +97,7 @@ class ClassBuilder:
         return starts
 
     def _build_equations(
-        self, written: list[tuple[Equation, ir.Source]], when_clauses: list[ir.WhenClause]
+        self, written: list[tuple[Equation, Source]], when_clauses: list[ir.WhenClause]
     ) -> list[ir.Equality]:
         """An equation defines a discrete variable on its left, unless something else sets that."""
         defined = {each.target for when in when_clauses for each in when.assignments}
@@ -128,8 +124,8 @@ class ClassBuilder:
             }
             new = self._resolver.resolve(nodes.substitute(value._node, before))
             assignments.append(ir.Assignment(self._resolve(target), new))
-        source = read_source(*when.place)
-        return ir.WhenClause(self._resolve(condition), tuple(assignments), when.messages, source)
+        trigger = self._resolve(condition)
+        return ir.WhenClause(trigger, tuple(assignments), when.messages, when.source)
 
     def _build_link(self, link: statements.Link) -> tuple[str, ...]:
         names = tuple(self._resolver.find_own_port(port) or "" for port in link.ports)
@@ -142,13 +138,10 @@ class ClassBuilder:
 
     def _build_connector(self, name: str) -> ir.Connector:
         declared, port = self._cls.ports[name], self._cls.bind_port(name)
-        if (domain := port._domain) not in self._types:
-            roles = tuple(port._list_members(Across)), tuple(port._list_members(Through))
-            self._types[domain] = ir.ConnectorType(domain.__name__, tuple(port._members), *roles)
         power, values = _compute_power(port), declared._unconnected
         unconnected = None if values is None else {k: self._resolve(v) for k, v in values.items()}
         power = power and self._resolver.resolve(power)
-        connector = ir.Connector(name, self._types[domain], power, unconnected)
+        connector = ir.Connector(name, port._type, power, unconnected)
         if not port._is_overdetermined:
             return connector
         partner = port._of(object(), "partner")
@@ -161,31 +154,29 @@ class ClassBuilder:
         )
 
 
-def _find_source(equation: Equation) -> ir.Source:
+def _find_source(equation: Equation) -> Source:
     """Return the line of an equation. If that does not show all of it, write the equation out."""
-    source = read_source(*equation._place)
+    source = equation._source
     if "==" in source.text and source.text.count("(") == source.text.count(")"):
         return source
     sides = [repr(Expression(side)) for side in (equation._left, equation._right)]
-    return ir.Source(" == ".join(sides), source.file, source.line)
+    return source._replace(text=" == ".join(sides))
 
 
 def _compute_power(port: Port) -> Node | None:
     """Return the power into a port: from its own method `power`, or as its units show."""
     if callable(method := getattr(type(port), "power", None)):
         return as_expression(method(port))._node
-    members, power, across = port._members, ZERO, port._list_members(Across)
-    for k, name in enumerate(port._list_members(Through)):
+    members, power, across = port._members, ZERO, port._type.across
+    for k, name in enumerate(port._type.through):
         flow = members[name].__get__(port)
         if _has_dimension(members[name].unit, "W"):
             power += flow._node
             continue
         if not (across and members[across[k]].unit and members[name].unit):
             return None
-        potential, unit = (
-            members[across[k]].__get__(port),
-            f"{members[across[k]].unit}*{members[name].unit}",
-        )
+        potential = members[across[k]].__get__(port)
+        unit = f"{members[across[k]].unit}*{members[name].unit}"
         if _has_dimension(unit, "W"):
             power += (potential * flow)._node
         elif _has_dimension(unit, "J"):

@@ -49,11 +49,9 @@ def check_dimensions(
     orders, shared = _list_orders(written)
     known = {n: declared(n) for order in orders for n in order if n.op == "symbol"}
     sequence = _find_reachable(orders, known)
-    findings, unknown = (
-        DimensionFindings(),
-        [symbol for symbol, unit in known.items() if unit is None],
-    )
-    findings.with_data = [k for k in sequence if any(n.op in _DATA for n in orders[k])]
+    unknown = [symbol for symbol, unit in known.items() if unit is None]
+    with_data = [k for k in sequence if any(n.op in _DATA for n in orders[k])]
+    findings = DimensionFindings(with_data=with_data)
     strict = _DimensionSolver(known, shared)
     if not unknown and all(strict.read_strictly(orders[k]) is None for k in sequence):
         return findings

@@ -13,7 +13,8 @@ from typing import Any
 from acausal.core.errors import counted, listing
 from acausal.frontends.python.language.component_base import ComponentBase
 from acausal.frontends.python.translation.part_classes import PartClass
-from acausal.ir.model_ir import Class, Imbalance, Source
+from acausal.ir.model_ir import Class, Imbalance
+from acausal.ir.source import Source
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
 
@@ -42,14 +43,12 @@ def find_imbalance(written: PartClass, cls: Class, passed_on: Container[str]) ->
         causes += [] if causes else _find_dead_ends(written, cls, unwired)
         causes += _find_missing_discretes(cls)
     if causes:
-        remedy = Source(" ".join(cause.text for cause in causes), causes[0].file, causes[0].line)
+        remedy = causes[0]._replace(text=" ".join(cause.text for cause in causes))
     else:
-        method, verb = (
-            _find_definition(python_class, "equations"),
-            "Add" if count < needed else "Remove",
-        )
-        text = f"{verb} {counted(abs(needed - count), 'equation')}: {method.text}"
-        remedy = Source(text, method.file, method.line)
+        method = _find_definition(python_class, "equations")
+        verb = "Add" if count < needed else "Remove"
+        change = f"{verb} {counted(abs(needed - count), 'equation')}"
+        remedy = method._replace(text=f"{change}: {method.text}")
     return Imbalance(cls.instances, count, needed, remedy)
 
 
@@ -60,13 +59,10 @@ def _find_dead_ends(written: PartClass, cls: Class, unwired: list[str]) -> Itera
     if written.size > 1 and (idle := [name for name in unwired if name not in used]):
         noun = "port" if idle[0] in written.ports else "output"
         subject = f"Its {noun} {idle[0]} is" if len(idle) == 1 else f"Its {listing(idle)} are"
-        place = _find_definition(type(written.prototype), "build")
-        yield Source(
-            f"{subject} connected to nothing inside. Connect "
+        yield _find_definition(type(written.prototype), "build")._replace(
+            text=f"{subject} connected to nothing inside. Connect "
             f"{'it' if len(idle) == 1 else 'each'} to an inner part in build, as in "
-            f"`self.connect(self.{idle[0]}, ...)`.",
-            place.file,
-            place.line,
+            f"`self.connect(self.{idle[0]}, ...)`."
         )
 
 
@@ -93,7 +89,7 @@ def _find_missing_discretes(cls: Class) -> Iterator[Source]:
             " To keep an output that can be connected, assign to an ac.Discrete named held, "
             f"and yield `self.{outputs[0]} == self.held`."
         )
-    yield Source(text, assigned[names[0]].file, assigned[names[0]].line)
+    yield assigned[names[0]]._replace(text=text)
 
 
 def _find_assigned(cls: Class) -> dict[str, Source]:

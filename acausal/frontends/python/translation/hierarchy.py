@@ -13,7 +13,6 @@ from acausal.core.errors import ModelError
 from acausal.frontends.python.language.component_base import ComponentBase, explain_deep_nesting
 from acausal.frontends.python.language.declarations import (
     Declaration,
-    Option,
     Parameter,
     WrittenUnit,
     list_items,
@@ -58,7 +57,6 @@ class Hierarchy:
         self._other_paths: dict[str, int] = {}
         self._deferred: list[tuple[str, ComponentBase, int]] = []
         """Blocks and references. They get this path only if no attribute gives them another."""
-        self._option_names: dict[type, list[str]] = {}
 
     def add(self, part: ComponentBase, path: str) -> None:
         """Add a part with all parts inside it, and the blocks that their inputs hold."""
@@ -194,7 +192,9 @@ class Hierarchy:
                 f"{path or python_class.__name__} was never built: the __init__ of "
                 f"{python_class.__name__} must call super().__init__(**values)."
             )
-        signature: list[object] = [python_class, *self._fingerprint_options(part)]
+        signature: list[object] = [python_class]
+        for name in part._options:
+            signature.append(fingerprint(getattr(part, name)))
         declared: dict[str, Any] = {}
         for attribute, value in vars(part).items():
             for name, item in list_items(attribute, value):
@@ -241,7 +241,7 @@ class Hierarchy:
         return level
 
     def _make_class(self, part: ComponentBase, declared: dict[str, Any], size: int) -> PartClass:
-        options = {name: getattr(part, name) for name in self._option_names[type(part)]}
+        options = {name: getattr(part, name) for name in part._options}
         items = [pair for entry in (options | vars(part)).items() for pair in list_items(*entry)]
         held = {name: item for name, item in items if isinstance(item, Table) and name[0] != "_"}
         # A table with two names gets no parameter, since an equation does not show which it means.
@@ -251,13 +251,6 @@ class Hierarchy:
             name: Parameter(each.units[-1], default=each) for name, each in tables.items()
         }
         return PartClass(part, part._declared | declared | parameters, size, tables)
-
-    def _fingerprint_options(self, part: ComponentBase) -> list[object]:
-        names = self._option_names.get(type(part))
-        if names is None:
-            names = [name for name, value in part._declared.items() if isinstance(value, Option)]
-            self._option_names[type(part)] = names
-        return [fingerprint(getattr(part, name)) for name in names] if names else []
 
     def _make_identities_unique(self) -> Indices:
         """Return the serial numbers. A copy shares its original's until both are in one model."""

@@ -15,7 +15,6 @@ from acausal.frontends.python.language.component_base import ComponentBase
 from acausal.frontends.python.language.declarations import (
     Declaration,
     Input,
-    Option,
     Settable,
     Variable,
     list_items,
@@ -82,13 +81,11 @@ class PartClass:
             self.name,
             tuple(declared._describe_variable(name) for name, declared in self.variables.items()),
             tuple(declared._describe_parameter(name) for name, declared in self.parameters.items()),
-            tuple(name for name, value in self.declared.items() if isinstance(value, Option)),
+            self.prototype._options,
         )
 
     def bind_port(self, name: str) -> Port:
         """Return a port as the equations of the prototype see it."""
-        if name in self.prototype._declared:
-            return cast(Port, self.prototype._declared[name]).__get__(self.prototype)
         attribute = name.partition("[")[0]
         return cast(Port, dict(list_items(attribute, getattr(self.prototype, attribute)))[name])
 

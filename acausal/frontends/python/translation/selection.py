@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from acausal.core.errors import ModelError, did_you_mean, listing, warn
 from acausal.core.name_matching import compile_pattern
 from acausal.frontends.python.language.component_base import ComponentBase
-from acausal.frontends.python.language.declarations import Declaration, list_attributes
+from acausal.frontends.python.language.declarations import Declaration, is_part, list_attributes
 from acausal.frontends.python.language.ports import Port
 from acausal.frontends.python.language.variants_base import LevelView, VariantsBase
 from acausal.ir.levels import InactiveError, LevelChoice, Levels, mask_indices
@@ -79,7 +79,7 @@ class LevelSelection:
                 f"In variants=: {path or 'the model'} has no level {active!r}. Its levels are "
                 f"{listing(list(map(repr, levels)), 20)}."
             )
-        if isinstance(levels[active], VariantsBase):
+        if isinstance(levels[active], VariantsBase):  # ac.replace can put one there
             raise ModelError(
                 f"The level {active!r} of {path} is a Variants; list its levels there."
             )
@@ -127,11 +127,15 @@ class LevelSelection:
             raise ModelError(f"In variants=: {key!r} {fault}.{hint}")
 
     def _collect_paths(self, level: ComponentBase) -> frozenset[str]:
-        is_plain = not vars(level) and not any(map(_is_block, level._settings.values()))
-        if not (is_plain and type(level) in self._shared):
-            paths = frozenset(_list_paths(level, "", set()))
-            self._shared[type(level) if is_plain else None] = self._shared.setdefault(paths, paths)
-        return self._shared[type(level) if is_plain else None]
+        """Return the paths within a level. Equal sets are one object, since there may be many."""
+        is_plain = not vars(level) and not any(map(is_part, level._settings.values()))
+        if is_plain and type(level) in self._shared:
+            return self._shared[type(level)]
+        paths = frozenset(_list_paths(level, "", set()))
+        paths = self._shared.setdefault(paths, paths)
+        if is_plain:  # its class alone decides
+            self._shared[type(level)] = paths
+        return paths
 
 
 class LevelFinding(NamedTuple):
@@ -157,17 +161,9 @@ class LevelSurvey(LevelSelection):
         rules = [rule for rule in rules if rule[1] in levels]
         self.used.update(rules)
         usual = levels[-1] if self._prefers_last else variants._settings["_default"]
-        found = (
-            LevelFinding(levels, rules[-1][1], rules[-1])
-            if rules
-            else LevelFinding(levels, usual, None)
-        )
-        self.found[path] = found
-        return variants._levels[found.active]
-
-
-def _is_block(value: object) -> bool:
-    return isinstance(value, ComponentBase)
+        active, rule = (rules[-1][1], rules[-1]) if rules else (usual, None)
+        self.found[path] = LevelFinding(levels, active, rule)
+        return variants._levels[active]
 
 
 def _list_paths(part: ComponentBase, prefix: str, seen: set[object]) -> Iterator[str]:
@@ -177,7 +173,7 @@ def _list_paths(part: ComponentBase, prefix: str, seen: set[object]) -> Iterator
             yield from _list_paths(level, prefix, seen)
         return
     held = [pair for pair in list_attributes(part) if not pair[0].startswith("_")]
-    blocks = [pair for pair in part._settings.items() if _is_block(pair[1])]
+    blocks = [pair for pair in part._settings.items() if is_part(pair[1])]
     for name, item in [*part._declared.items(), *held, *blocks]:
         path = mask_indices(prefix + name)
         if isinstance(item, ComponentBase) and not {(path, type(item)), id(item)} & seen:

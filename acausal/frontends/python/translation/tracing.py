@@ -6,54 +6,33 @@ The equations may ask about the model around them, with `ac.outer` and `ac.leads
 from __future__ import annotations
 
 import functools
-import linecache
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError, listing
+from acausal.frontends.python.language.callsite import read_source
 from acausal.frontends.python.language.component_base import ComponentBase
 from acausal.frontends.python.language.expressions import CARET, Equation, Expression
-from acausal.frontends.python.language.ports import Port
 from acausal.frontends.python.language.statements import (
     Action,
+    Leads,
     Link,
     Statement,
+    Tracer,
     When,
     active_tracer,
 )
 from acausal.frontends.python.translation.hierarchy import Hierarchy
 from acausal.frontends.python.translation.part_classes import PartClass
-from acausal.ir.model_ir import Source
 from acausal.ir.names import Names
 from acausal.ir.topology import End, Topology
 
 Trace = list[Equation | Statement]
-
-
-class _Leads(NamedTuple):
-    port: str | None
-    rank: int
-
-
-_Question = _Leads | type
-"""A class stands for the question of `ac.outer`."""
-
-
-class _Tracer:
-    def __init__(self, hierarchy: Hierarchy, answer: Callable[[_Question], Any]) -> None:
-        self._hierarchy, self._answer = hierarchy, answer
-        self.statements: list[Statement] = []
-
-    def leads(self, port: Port, rank: int) -> bool:
-        found = self._hierarchy.locate(*port._get_holder())
-        return bool(self._answer(_Leads(found[1] if found else None, rank)))
-
-    def find_outer(self, cls: type) -> ComponentBase | None:
-        found = self._answer(cls)
-        return None if found is None else self._hierarchy.get_part(found)
+_Question = Leads | type
+"""Here a `Leads` holds the name of its port, which is the same for all instances."""
 
 
 class Traces:
@@ -86,21 +65,26 @@ class Traces:
             yield self._first[cls] if given == asked else self._trace(cls, given), indices(parts)
 
     def _trace(self, cls: PartClass, given: dict[_Question, Any] | None) -> Trace:
-        asked, writer = self._asked.setdefault(cls, {}), cls.instances[0]
+        hierarchy, writer = self._hierarchy, cls.instances[0]
+        asked = self._asked.setdefault(cls, {})
 
         def answer(question: _Question) -> Any:
+            if isinstance(question, Leads):
+                end = hierarchy.locate(*question.port._get_holder())
+                question = question._replace(port=end and end[1])
             if given is None:
-                return asked.setdefault(question, self._answer(writer, question))
-            if question not in given:
-                name = "leads" if isinstance(question, _Leads) else "outer"
+                asked[question] = self._answer(writer, question)
+            elif question not in given:
+                name = "leads" if isinstance(question, Leads) else "outer"
                 raise ModelError(f"whether it asks ac.{name} must not depend on another answer.")
-            return given[question]
+            found = (given or asked)[question]
+            is_part = not isinstance(question, Leads) and found is not None
+            return hierarchy.get_part(found) if is_part else found
 
-        tracer = _Tracer(self._hierarchy, answer)
-        return _run_equations(cls.prototype, tracer, self._names.describe_part(writer))
+        return _run_equations(cls.prototype, Tracer(answer, []), self._names.describe_part(writer))
 
     def _answer(self, part: int, question: _Question) -> Any:
-        if isinstance(question, _Leads):
+        if isinstance(question, Leads):
             return (part, question.port) in self._leaders
         return self._find_outer(self._hierarchy.parents[part - self._hierarchy.first], question)
 
@@ -111,7 +95,7 @@ class Traces:
             (-question.rank, part, question.port)
             for cls, asked in self._asked.items()
             for question in asked
-            if isinstance(question, _Leads) and question.port in cls.ports
+            if isinstance(question, Leads) and question.port in cls.ports
             if cls.ports[question.port]._is_overdetermined
             for part in cls.instances
         )
@@ -155,12 +139,7 @@ class Traces:
         return self._find_outer(parents[owner - first], cls)
 
 
-def read_source(file: str, line: int) -> Source:
-    text = linecache.getline(file, line).strip()
-    return Source(text.removeprefix("yield ").removeprefix("from "), file, line)
-
-
-def _run_equations(part: ComponentBase, tracer: _Tracer, title: str) -> Trace:
+def _run_equations(part: ComponentBase, tracer: Tracer, title: str) -> Trace:
     token, was_open, part._is_open = active_tracer.set(tracer), part._is_open, True
     try:
         produced: Any = part.equations()
@@ -170,7 +149,7 @@ def _run_equations(part: ComponentBase, tracer: _Tracer, title: str) -> Trace:
         used = {id(item) for item in trace if not isinstance(item, Action)}
         used |= {id(action) for item in trace if isinstance(item, When) for action in item.actions}
         if lost := [each for each in tracer.statements if id(each) not in used]:
-            raise ModelError(f"write `{lost[-1].usage}`.\n  at {read_source(*lost[-1].place)}")
+            raise ModelError(f"write `{lost[-1].usage}`.\n  at {lost[-1].source}")
     except ModelError as error:
         raise type(error)(f"In the equations of {title}: {error}{_cite_line(error)}") from error
     except TypeError as error:
@@ -192,10 +171,8 @@ def _flatten(items: Iterable[Any]) -> Trace:
             trace += _flatten(item)
         else:
             frame = getattr(items, "gi_frame", None)  # a generator waits at the faulty `yield`
-            line = (
-                f"\n  at {read_source(frame.f_code.co_filename, frame.f_lineno)}" if frame else ""
-            )
-            raise ModelError(_explain_non_equation(item) + line)
+            source = frame and read_source(frame.f_code.co_filename, frame.f_lineno)
+            raise ModelError(_explain_non_equation(item) + (f"\n  at {source}" if source else ""))
     return trace
 
 

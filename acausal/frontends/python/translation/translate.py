@@ -32,9 +32,9 @@ from acausal.frontends.python.translation.wiring import (
     is_given,
 )
 from acausal.ir.levels import InactiveError
-from acausal.ir.model_ir import Binding, ConnectorType, ModelIR
+from acausal.ir.model_ir import Binding, ModelIR
 from acausal.ir.names import ORDERS, Names
-from acausal.ir.references import OUTSIDE, refer_to_table
+from acausal.ir.references import refer_to_table
 from acausal.ir.topology import Topology
 from acausal.tables.piecewise import Piecewise
 from acausal.tables.table import Table, get_piecewise
@@ -81,8 +81,7 @@ class _Translator:
         self.units = UnitCheck(hierarchy, self.names, self.make_resolver)
         self.signal_sets = find_signal_sets(hierarchy, self.names)
         topology = build_topology(hierarchy, self.names, self.signal_sets)
-        self.first_parameter = hierarchy.earlier.parameter_count
-        values = np.full(self.names.parameter_count - self.first_parameter, np.nan)
+        values = np.full(self.names.parameter_count - hierarchy.earlier.parameter_count, np.nan)
         self.model = ModelIR(self.names, topology, [], values)
 
     def translate(self, sources: Mapping[int, Any]) -> ModelIR:
@@ -95,27 +94,23 @@ class _Translator:
             part, info = self.names.variable(variable)
             model.inputs[variable] = self._bind_input(part, info.name, source)
         traces = Traces(self.hierarchy, self.names, model.topology)
-        types: dict[type, ConnectorType] = {}
         for cls, passed_on in self._find_passed_on().items():
             self._add_parameters(cls)
             resolver = self.make_resolver(cls.instances[0])
-            builder = ClassBuilder(cls, resolver, self.units, passed_on, types)
+            builder = ClassBuilder(cls, resolver, self.units, passed_on)
             for trace, instances in traces.split(cls):
                 model.classes.append(builder.build(trace, instances))
                 if imbalance := find_imbalance(cls, model.classes[-1], passed_on):
                     model.imbalances.append(imbalance)
         self.units.apply_inferred_units()
-        model.initial, model.guess = (
-            self._bind_conditions("initial"),
-            self._bind_conditions("guess"),
-        )
+        model.initial = self._bind_conditions("initial")
+        model.guess = self._bind_conditions("guess")
         shared: dict[str, Piecewise] = {}  # equal tables are evaluated together
         model.tables = [shared.setdefault(own.key, own) for own in map(get_piecewise, self.tables)]
         return model
 
     def _find_variable(self, part: int, name: str) -> int:
-        offset = self.names.get_declarations(part).variable_offsets[name]
-        return int(self.names.variable_base[part]) + offset
+        return int(self.names.locate_variable(part, name))
 
     def _add_signals(self, signal_set: SignalSet) -> None:
         paths = [self.names.path(end.part, end.name) for end in signal_set.sources]
@@ -135,29 +130,31 @@ class _Translator:
             self.model.signals[self._find_variable(sink.part, sink.name)] = source
 
     def _add_inputs(self, cls: PartClass) -> None:
-        model, own = self.model, cls.declarations
+        model = self.model
         for name in cls.inputs:
-            variables = self.names.variable_base[cls.instances] + own.variable_offsets[name]
-            places = self.names.parameter_base[cls.instances] + own.parameter_offsets[name]
+            variables = self.names.locate_variable(cls.instances, name)
+            places = self.names.locate_parameter(cls.instances, name)
             for part, variable, place in np.c_[cls.instances, variables, places].tolist():
                 value = None if variable in model.signals else self.hierarchy.find_given(part, name)
                 if isinstance(value, float):
-                    model.values[place - self.first_parameter] = value
+                    model.values[place - model.first_parameter] = value
                 elif value is not None:
                     model.inputs[variable] = self._bind_input(part, name, value)
 
     def _bind_input(self, part: int, name: str, source: Any) -> Binding:
-        if isinstance(source, Table):
-            return self._bind_table(part, source)
-        if source is OUTSIDE or isinstance(source, float):
-            return Binding(part, source)
         if isinstance(source, ComponentBase):
             source = _find_output(source, self.names.path(part, name))
-        self.units.check_signal(part, name, source)
-        return Binding(part, self.make_resolver(part).resolve(source._node))
+        if isinstance(source, Expression):
+            self.units.check_signal(part, name, source)
+        return self._bind(part, source)
 
-    def _bind_table(self, part: int, table: Table) -> Binding:
-        return Binding(part, refer_to_table(self.make_resolver(part).number_table(table)))
+    def _bind(self, part: int, value: Any) -> Binding:
+        """Return the binding for a table, an expression, a number or `OUTSIDE`."""
+        if isinstance(value, Table):
+            value = refer_to_table(self.make_resolver(part).number_table(value))
+        elif isinstance(value, Expression):
+            value = self.make_resolver(part).resolve(value._node)
+        return Binding(part, value)
 
     def _add_parameters(self, cls: PartClass) -> None:
         settings = [self.hierarchy.get_part(part)._settings for part in cls.instances]
@@ -167,28 +164,20 @@ class _Translator:
                 continue
             given = [own.get(name, declared.default) for own in settings]
             numbers = [value if isinstance(value, float) else np.nan for value in given]
-            self.model.values[bases + (offset - self.first_parameter)] = numbers
+            self.model.values[bases + (offset - self.model.first_parameter)] = numbers
             for k in np.flatnonzero(np.isnan(numbers)).tolist():
                 part, place, value = cls.instances[k], int(bases[k]) + offset, given[k]
-                if isinstance(value, Table):
-                    self.model.bindings[place] = self._bind_table(part, value)
-                elif value is not None:
+                if isinstance(value, Expression):
                     self.units.check_parameter(part, name, declared, value)
-                    formula = self.make_resolver(part).resolve(value._node)
-                    self.model.bindings[place] = Binding(part, formula)
+                if value is not None:
+                    self.model.bindings[place] = self._bind(part, value)
 
     def _find_passed_on(self) -> dict[PartClass, set[str]]:
         """Return for each class the ports and outputs that it connects to its inner parts."""
         topology, found = self.model.topology, {}
         firsts = [cls.instances[0] for cls in self.hierarchy.classes.values()]
         is_inner = (topology.end_part == topology.end_owner) & np.isin(topology.end_part, firsts)
-        ends = {
-            *zip(
-                topology.end_part[is_inner].tolist(),
-                topology.end_port[is_inner].tolist(),
-                strict=True,
-            )
-        }
+        ends = set(map(tuple, np.c_[topology.end_part, topology.end_port][is_inner].tolist()))
         for cls, part in zip(self.hierarchy.classes.values(), firsts, strict=True):
             found[cls] = {name for name, k in cls.port_offsets.items() if (part, k) in ends}
             outputs = [name for name, each in cls.variables.items() if isinstance(each, Output)]
@@ -238,7 +227,7 @@ class _Translator:
                 f"or depend on parameters, but `{value!r}` changes during a run."
             )
         self.units.check_start(part, slot, value)
-        return Binding(part, self.make_resolver(part).resolve(value._node))
+        return self._bind(part, value)
 
 
 def _find_output(block: ComponentBase, path: str) -> Any:

@@ -30,10 +30,10 @@ from acausal.frontends.python.translation.dimension_check import (
 from acausal.frontends.python.translation.hierarchy import Hierarchy
 from acausal.frontends.python.translation.part_classes import PartClass
 from acausal.frontends.python.translation.resolver import Resolver
-from acausal.ir.model_ir import Source
 from acausal.ir.names import ORDERS, Names
 from acausal.ir.quantities import Declarations
 from acausal.ir.references import is_absolute_temperature, is_temperature_difference
+from acausal.ir.source import Source
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import Node
 from acausal.tables.table import Table, get_piecewise
@@ -99,8 +99,7 @@ class UnitCheck:
                 )
 
     def check_declared_start(self, part: int, name: str, value: Expression) -> None:
-        offset = self._names.get_declarations(part).variable_offsets[name]
-        self.check_start(part, int(self._names.variable_base[part] + offset) * ORDERS, value)
+        self.check_start(part, int(self._names.locate_variable(part, name)) * ORDERS, value)
 
     def check_start(self, part: int, slot: int, value: Expression) -> None:
         """Check the constants in a formula for an initial value, a guess or a start."""
@@ -112,12 +111,12 @@ class UnitCheck:
         if fault:
             raise ModelError(f"The initial value of {self._names.slot_path(slot)}: {fault}.")
 
-    def check_energy(self, cls: PartClass, energy: Energy, source: Source) -> None:
+    def check_energy(self, cls: PartClass, energy: Energy) -> None:
         part, unit = cls.instances[0], "J" if energy.role == "stored" else "W"
         for value in energy.values or ():
             if fault := self._find_unit_fault(part, unit, value):
                 title = self._names.describe_part(part)
-                raise ModelError(f"In the energy of {title}: {fault}.\n  at {source}")
+                raise ModelError(f"In the energy of {title}: {fault}.\n  at {energy.source}")
 
     def check_signal(self, part: int, name: str, value: Expression) -> None:
         """Check the source of an input.
@@ -143,9 +142,8 @@ class UnitCheck:
         elif signal.op == "symbol" and unit:
             block, output = resolver.locate(signal)
             if block >= hierarchy.first and names.unit(block, output) is None:
-                self._block_outputs.setdefault(
-                    block, (output, unit, names.is_difference(part, name))
-                )
+                meaning = output, unit, names.is_difference(part, name)
+                self._block_outputs.setdefault(block, meaning)
 
     def apply_inferred_units(self) -> None:
         """Write the implied units into the names, and check the values that had no unit to fit.

@@ -48,13 +48,10 @@ def find_signal_sets(hierarchy: Hierarchy, names: Names) -> list[SignalSet]:
             expressions |= zip(ends, signals, strict=True)
             first, *others = [numbers.setdefault(end, len(numbers)) for end in ends]
             edges += [(first, other) for other in others]
-    if not edges:
-        return []
     members: dict[int, list[SignalEnd]] = {}
-    tails, heads = indices(edges).T
-    for end, label in zip(
-        numbers, label_components(tails, heads, len(numbers)).tolist(), strict=True
-    ):
+    tails, heads = indices(edges).reshape(-1, 2).T
+    labels = label_components(tails, heads, len(numbers)).tolist()
+    for end, label in zip(numbers, labels, strict=True):
         members.setdefault(label, []).append(end)
     sets = []
     for ends in members.values():
