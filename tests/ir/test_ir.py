@@ -217,6 +217,16 @@ def test_sign_has_its_event_whatever_else_the_equation_holds(drag):
     assert result.final["y"] == pytest.approx(-1 + 2.5 * drag, abs=1e-5)
 
 
+def test_sign_has_its_event_in_a_product_that_jumps():
+    def equations(self):
+        yield ac.der(self.x) == -1
+        yield ac.der(self.y) == ac.sign(self.x) * (1 + abs(self.x))
+
+    result = ac.simulate(dae(equations, x=1.0, y=0.0), 3)
+    assert [event.time for event in result.events] == pytest.approx([1.0], abs=1e-7)
+    assert result.final["y"] == pytest.approx(-2.5, abs=1e-5)
+
+
 @pytest.mark.parametrize(
     "outflow",
     [
@@ -240,6 +250,7 @@ def test_sign_has_no_event_in_a_product_without_a_jump(outflow):
         ac.Table([0, 0.01, 1, 4], [0, 0.1, 1, 2]),
         lambda head: ac.sqrt(1e-8 + head) - 1e-4,
         lambda head: 1 - ac.exp(-ac.sqrt(head)),
+        lambda head: ac.minimum(ac.sqrt(head), 10 + ac.time),
     ],
 )
 def test_two_tanks_level_out_through_any_odd_law(law):

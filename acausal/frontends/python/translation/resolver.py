@@ -122,8 +122,7 @@ class Resolver:
 def _expand_signs(root: Node) -> Node:
     """Write `sign(x)` with comparisons, since in the Python language its jump causes an event.
 
-    A product that also has `abs(x)` keeps its factor `sign(x)`. It is the usual way to write an odd
-    function such as `sign(x) * sqrt(abs(x))`, which has no jump, and events would make it chatter.
+    A product such as `sign(x) * sqrt(abs(x))` has no jump, and events would only make it chatter.
     """
     new: dict[Node, Node] = {}
     for node in nodes.walk(root, stop=lambda node: node.op == "no_event" or node.is_fixed):
@@ -135,17 +134,23 @@ def _expand_signs(root: Node) -> Node:
         else:
             new[node] = nodes.with_args(node, tuple([new[arg] for arg in node.args]))
         if node.op == "mul" and not node.is_fixed:
-            kept = {new[s]: apply("sign", new[s.args[0]]) for s in _find_signs_beside_abs(node)}
+            kept = {new[s]: apply("sign", new[s.args[0]]) for s in _find_jumpless_signs(node)}
             new[node] = nodes.substitute(new[node], kept) if kept else new[node]
     return new[root]
 
 
-def _find_signs_beside_abs(product: Node) -> Iterator[Node]:
-    """Yield each factor `sign(x)` of a product that has `abs(x)` anywhere in it."""
+def _find_jumpless_signs(product: Node) -> Iterator[Node]:
+    """Yield each factor `sign(x)` of a product that is zero where `abs(x)` is."""
     for factor in nodes.walk(product, stop=lambda node: node.op not in ("mul", "div", "neg")):
-        is_sign = factor.op == "sign" and factor.reads & nodes.VARIABLES
-        if is_sign and apply("abs", *factor.args) in nodes.walk(product):
-            yield factor
+        if factor.op == "sign" and factor.reads & nodes.VARIABLES:
+            at_zero = nodes.substitute(product, {apply("abs", *factor.args): ZERO})
+            if at_zero is not product and nodes.rewrite(at_zero, _pass_zero) is ZERO:
+                yield factor
+
+
+def _pass_zero(node: Node) -> Node:
+    """Take these functions of zero as zero. They usually are, and only a run could tell."""
+    return ZERO if node.op in ("pow", "min", "lookup", "call") and ZERO in node.args else node
 
 
 def explain_stray(hierarchy: Hierarchy, holder: Any, name: str) -> str | None:
