@@ -200,12 +200,13 @@ def test_a_log_may_end_in_padding(read, encoding):
     assert (data.names, list(data.t)) == (["Höhe"], list(range(100)))
 
 
-def test_text_that_is_thick_with_padding_needs_its_encoding(read):
-    rows = "".join(f"{k},{k / 7:.40f}\0\n" for k in range(99))
-    written = f"t,Höhe\n{rows}".encode("cp1252")
-    with pytest.raises(ac.DataError, match="give encoding="):
-        read(written)
-    assert list(read(written, encoding="cp1252").t) == list(range(99))
+@pytest.mark.parametrize("name", ["h", "Höhe"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("zeros", [1, 3, 20])
+def test_each_line_may_end_in_padding(read, name, encoding, zeros):
+    rows = "".join(f"{k},{k / 7:.4f}" + "\0" * zeros + "\n" for k in range(99))
+    data = read(f"t,{name}\n{rows}".encode(encoding))
+    assert (data.names, list(data.t)) == ([name], list(range(99)))
 
 
 def test_cells_that_span_lines_survive_in_a_long_file(read):

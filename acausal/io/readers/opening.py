@@ -18,6 +18,9 @@ from acausal.io.readers.columns import Column, Contents, Key, ReadOptions, guard
 from acausal.io.readers.delimited import read_delimited
 from acausal.io.readers.workbook import read_workbook
 
+# Loggers pad lines and files with zero bytes. UTF-16 has none after three bytes of ASCII, and
+# keeps its alignment if they go in fours.
+_PADDING = re.compile(rb"\0(?:(?<=[\t-~]{3}\0)\0*|\0{3}(?:\0{4})*+)")
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _NOT_TEXT = "it is neither text nor a workbook, a MAT file or a NumPy file"
 
@@ -79,8 +82,7 @@ def _decode(written: bytes, encoding: str | None) -> str:
     with guard_parser("text"):
         if encoding:
             return written.decode(encoding)
-        # Loggers pad files with blocks of zero bytes, and DOS ends them with Ctrl-Z.
-        unpadded = written.replace(bytes(4), b"").rstrip(b"\x1a")
+        unpadded = _PADDING.sub(b"", written).rstrip(b"\x1a")  # DOS ends a file with Ctrl-Z
         found = detect(unpadded, max_bytes=len(written) + 1, include_encodings=_ENCODINGS)
         if found["encoding"] is None:
             raise DataError(f"{_NOT_TEXT}. If it is text, give encoding=")
