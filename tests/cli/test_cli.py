@@ -11,6 +11,8 @@ import pytest
 import acausal as ac
 from acausal.cli import main
 
+pytestmark = pytest.mark.quick
+
 MOTOR = str(Path(__file__).parents[2] / "examples" / "dc_motor.py")
 BLOWS_UP = """
 import acausal as ac

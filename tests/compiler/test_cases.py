@@ -12,6 +12,8 @@ from scipy.special import ellipj, ellipk
 import acausal as ac
 from acausal import der
 
+pytestmark = pytest.mark.quick
+
 G = 9.81
 
 

@@ -14,6 +14,8 @@ from helpers import assert_follows, assert_names, circuit, dae, message_of, rc, 
 import acausal as ac
 from acausal import der
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("values", "words"),

@@ -8,6 +8,8 @@ from scipy.integrate import solve_ivp
 import acausal as ac
 from acausal import der
 
+pytestmark = pytest.mark.quick
+
 G = 9.81
 
 

@@ -11,6 +11,8 @@ from helpers import assert_follows, circuit, system
 
 import acausal as ac
 
+pytestmark = pytest.mark.quick
+
 
 def ringing(t, decay, omega):
     """The step response of a second-order system."""

@@ -12,6 +12,8 @@ from wiring import wired
 
 import acausal as ac
 
+pytestmark = pytest.mark.quick
+
 WAVE = ac.sin(ac.time)
 
 

@@ -13,6 +13,8 @@ from scipy.integrate import solve_ivp
 
 import acausal as ac
 
+pytestmark = pytest.mark.quick
+
 RPM = np.pi / 30
 
 

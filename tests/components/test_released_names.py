@@ -12,6 +12,8 @@ import pytest
 import acausal as ac
 from acausal import components
 
+pytestmark = pytest.mark.quick
+
 LINES = Path(__file__).with_name("released_names.txt").read_text("utf-8").splitlines()
 RELEASED = {title.strip(): groups for title, *groups in (line.split("|") for line in LINES)}
 STEEL = {"mu_i": 1000, "B_my_max": 1, "c_a": 0, "c_b": 0, "n": 2}

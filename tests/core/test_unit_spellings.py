@@ -8,6 +8,8 @@ from pytest import approx
 
 import acausal as ac
 
+pytestmark = pytest.mark.quick
+
 POUND, OUNCE, FOOT, INCH, GRAVITY = 0.45359237, 0.028349523125, 0.3048, 0.0254, 9.80665
 
 

@@ -16,6 +16,8 @@ import acausal as ac
 from acausal import der
 from acausal.simulation.model import programs_of
 
+pytestmark = pytest.mark.quick
+
 
 class Submarine(ac.Component):
     thrust = ac.Input("N")

@@ -12,6 +12,8 @@ from helpers import assert_names, circuit, dae, message_of, rc, system
 import acausal as ac
 from acausal import assign, der, when
 
+pytestmark = pytest.mark.quick
+
 
 def refusal(model):
     return message_of(lambda: ac.compile(model))

@@ -13,6 +13,8 @@ from helpers import assert_follows, assert_names, circuit, message_of, rc
 
 import acausal as ac
 
+pytestmark = pytest.mark.quick
+
 J, V = 0.01, 10.0
 
 

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import acausal as ac
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def read(tmp_path):

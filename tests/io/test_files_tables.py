@@ -11,6 +11,8 @@ from scipy.io import savemat
 import acausal as ac
 from acausal.io.table_files import read_table
 
+pytestmark = pytest.mark.quick
+
 VALUES = [[1.5, 2, 3], [4, 5, 6]]
 
 

@@ -15,6 +15,8 @@ from scipy.io import loadmat
 
 import acausal as ac
 
+pytestmark = pytest.mark.quick
+
 SAVED = Path(__file__).parents[1] / "saved"
 RELEASES = sorted(SAVED.glob("[0-9]*/"))
 each_release = pytest.mark.parametrize("folder", RELEASES, ids=lambda f: f.name)

@@ -33,6 +33,8 @@ from acausal.ir.topology import Outline, Topology
 from acausal.ir.validator import validate_model
 from acausal.symbolic import nodes
 
+pytestmark = pytest.mark.quick
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LINE = ir.Source("a line of another language", "tank.mo", 7)
 LEVEL, COUNT = refer_to_own_variable("level"), refer_to_own_variable("count")

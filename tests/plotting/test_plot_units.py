@@ -11,6 +11,8 @@ from acausal.components import thermal as th
 
 import acausal as ac
 
+pytestmark = pytest.mark.quick
+
 
 class Gauges(ac.Component):
     port = th.HeatPort()

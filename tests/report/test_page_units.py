@@ -14,6 +14,8 @@ from pytest import approx
 import acausal as ac
 from acausal.cli import main
 
+pytestmark = pytest.mark.quick
+
 MOTOR = str(Path(__file__).parents[2] / "examples" / "dc_motor.py")
 
 

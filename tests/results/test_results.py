@@ -16,6 +16,8 @@ import acausal as ac
 from acausal.io import result_files as formats
 from acausal.simulation import progress
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture(scope="module")
 def motor():

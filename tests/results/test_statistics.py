@@ -7,6 +7,8 @@ from scipy.integrate import quad
 
 import acausal as ac
 
+pytestmark = pytest.mark.quick
+
 SIX = "max", "min", "peak_to_peak", "mean", "rms", "integral"
 
 

@@ -7,6 +7,8 @@ from helpers import both_solvers, dae
 import acausal as ac
 from acausal import der
 
+pytestmark = pytest.mark.quick
+
 TURN = 2 * np.pi
 
 

@@ -10,6 +10,8 @@ from scipy.integrate import solve_ivp
 import acausal as ac
 from acausal import der, time
 
+pytestmark = pytest.mark.quick
+
 
 def stepped(model, stop, name, count=50):
     stepper, values = ac.Stepper(model), []

@@ -23,6 +23,8 @@ from scipy import signal
 import acausal as ac
 from acausal import Discrete, assign, der, sample, when
 
+pytestmark = pytest.mark.quick
+
 
 def exact_ticks(period, offset, stop):
     period, offset = Fraction(period), Fraction(offset)

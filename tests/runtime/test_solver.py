@@ -17,6 +17,8 @@ from acausal.simulation.model import programs_of
 from acausal.simulation.settings import Settings
 from acausal.simulation.stepping.integration import Integration
 
+pytestmark = pytest.mark.quick
+
 
 def logistic():
     return dae(lambda s: der(s.x) == s.x * (1 - s.x), x=0.1)

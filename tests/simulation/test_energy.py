@@ -13,6 +13,8 @@ from helpers import assert_follows, assert_names, both_solvers, circuit, dae, me
 import acausal as ac
 from acausal import der
 
+pytestmark = pytest.mark.quick
+
 
 def close(expected, rel=2e-5):
     return pytest.approx(expected, rel=rel)

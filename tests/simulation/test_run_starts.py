@@ -7,6 +7,8 @@ from helpers import assert_follows, both_solvers, dae, system
 
 import acausal as ac
 
+pytestmark = pytest.mark.quick
+
 
 def run(block, start, stop, **options):
     """Return the times, which avoid all ticks, and the output."""

@@ -20,6 +20,8 @@ from scipy.special import wrightomega
 import acausal as ac
 from acausal import der
 
+pytestmark = pytest.mark.quick
+
 SATURATION, THERMAL_VOLTAGE = 1e-14, 0.025
 
 

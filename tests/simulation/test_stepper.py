@@ -11,6 +11,8 @@ from workloads import buck, motor
 import acausal as ac
 from acausal import Discrete, assign, der, when
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize("options", [{}, {"solver": "bdf"}, {"fixed_step": 0.02}])
 @pytest.mark.parametrize("declared", [None, {"source.v": 0}])

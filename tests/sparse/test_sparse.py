@@ -13,6 +13,8 @@ from acausal.sparse.matching import match
 from acausal.sparse.ordering import predict_work_per_entry
 from acausal.sparse.rank import find_column_dependence
 
+pytestmark = pytest.mark.quick
+
 
 def entries(matrix):
     rows, columns = np.nonzero(matrix)

@@ -9,6 +9,8 @@ from scipy import interpolate
 
 import acausal as ac
 
+pytestmark = pytest.mark.quick
+
 SCIPY = {
     "linear": lambda x, y: interpolate.make_interp_spline(x, y, k=1),
     "previous": lambda x, y: interpolate.PPoly(y[None, :-1], x),

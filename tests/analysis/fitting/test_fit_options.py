@@ -9,6 +9,8 @@ from pytest import approx
 
 import acausal as ac
 
+pytestmark = pytest.mark.quick
+
 T = np.linspace(0, 1000, 41)
 
 

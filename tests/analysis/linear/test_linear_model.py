@@ -13,6 +13,8 @@ from scipy import io, linalg, signal
 import acausal as ac
 from acausal.analysis.dynamics.poles import compute_poles, judge_stability
 
+pytestmark = pytest.mark.quick
+
 
 def linear(A, B, C, D=None, **options):
     A = np.array(A, float)

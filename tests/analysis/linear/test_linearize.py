@@ -13,6 +13,8 @@ from pytest import approx
 import acausal as ac
 from acausal import der
 
+pytestmark = pytest.mark.quick
+
 HERTZ = np.geomspace(0.01, 100, 9)
 S = 2j * np.pi * HERTZ
 

@@ -15,6 +15,8 @@ from helpers import assert_follows, assert_names, both_solvers, circuit, dae, me
 import acausal as ac
 from acausal import der
 
+pytestmark = pytest.mark.quick
+
 
 def differences(model, stop, s, name, step=1e-4, **options):
     """Central ones, of runs that are far more accurate than the sensitivities were asked to be."""

@@ -17,6 +17,8 @@ from helpers import assert_follows, assert_names, circuit, dae, message_of, rc
 import acausal as ac
 from acausal.simulation import program_cache as compiling
 
+pytestmark = pytest.mark.quick
+
 
 def charge(t, R=1, C=1, v=1, v0=0):
     return v + (v0 - v) * np.exp(-t / (R * C))
