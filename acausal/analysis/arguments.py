@@ -13,7 +13,7 @@ import numpy as np
 
 from acausal.analysis.wording import format_unit
 from acausal.compiler.flat.flat_model import FlatModel
-from acausal.core.errors import ModelError, did_you_mean
+from acausal.core.errors import ModelError, did_you_mean, warn
 from acausal.core.units.quantities import check_amplitude, to_si
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.language.expressions import Array, Expression
@@ -23,6 +23,7 @@ from acausal.frontends.python.translation.paths import (
     match_slots,
     spread_assignment,
 )
+from acausal.ir.levels import InactiveError
 from acausal.ir.names import Member, Names
 from acausal.ir.quantities import ParameterInfo
 from acausal.simulation.overrides import parse_initial_name
@@ -31,12 +32,13 @@ from acausal.tables.table import Table
 
 
 @contextlib.contextmanager
-def prefix_errors(prefix: str, ending: str = "") -> Iterator[None]:
-    """Put text around the message of a ModelError, to say which argument has caused it."""
+def prefix_errors(prefix: str) -> Iterator[None]:
+    """Say which argument has caused a ModelError, and end its message as a sentence."""
     try:
         yield
     except ModelError as error:
-        raise ModelError(f"{prefix}{error}{ending}") from None
+        text = prefix + str(error).removeprefix(prefix)
+        raise ModelError(text if text.endswith((".", "?")) else f"{text}.") from None
 
 
 def is_steady(stop: object) -> bool:
@@ -79,10 +81,9 @@ def find_settable(names: Names, given: Any, which: str) -> list[Member]:
         paths = [path for name in as_list(given) for path in find_paths(names, name)[0]]
         members = [member for path in paths for member in match_members(names, path, True)]
     if path := next((member.path for member in members if member.parameter is None), None):
-        hint = f' For where it starts, write "initial({path})".' if which == "wrt" else ""
         raise ModelError(
             f"In {which}=: {path} is a variable, which the equations determine. Name an "
-            f"input or a parameter.{hint}"
+            "input or a parameter."
         )
     return members
 
@@ -123,13 +124,13 @@ def split_vector_guess(names: Names, name: Any, given: Any) -> list[tuple[str, A
 
 
 def read_guess_and_bounds(
-    path: str, info: ParameterInfo, given: Any, which: str
+    path: str, info: ParameterInfo | Scalar, given: Any, which: str
 ) -> tuple[Any, float, float]:
     """Read a guess or (guess, low, high). A bound of None means the declared bound."""
     guess, *limits = given if isinstance(given, tuple | list) else (given, None, None)
     if len(limits) != 2:
         raise ModelError(f"In {which}=: give {path} a guess or (guess, low, high), not {given!r}.")
-    with prefix_errors(f"In {which}=, a bound of {path}: ", "."):
+    with prefix_errors(f"In {which}=: a bound of {path}: "):
         low, high = (
             own if limit is None else to_si(limit, info.unit, info.is_difference)
             for own, limit in zip((info.low, info.high), limits, strict=True)
@@ -188,8 +189,13 @@ class Scalar:
 
     path: str
     unit: str | None
-    is_difference: bool = False
+    is_difference: bool
+    index: int
+    """The index of the parameter, or the slot of the initial value."""
+    is_initial: bool = False
     is_input: bool = False
+    low: float = -np.inf
+    high: float = np.inf
 
     def convert(self, value: object) -> float:
         check_amplitude(self.path, value)
@@ -202,12 +208,9 @@ class Target:
     def __init__(self, names: Names, name: Any) -> None:
         self._names, self.key = names, make_key(names, name)
         self._path = parse_initial_name(self.key) or self.key
-        self.scalars: list[Scalar] = []
-        self._shape: tuple[int, ...] = ()
-        if not isinstance(name, Table):
-            paths, self._shape = find_paths(names, self._path)
-            find = _find_initial_values if parse_initial_name(self.key) else _find_parameters
-            self.scalars = [scalar for path in paths for scalar in find(names, path)]
+        is_table = isinstance(name, Table)
+        self.scalars = [] if is_table else find_scalars(names, self.key)
+        self._shape = () if is_table else find_paths(names, self._path)[1]
         self._kinds = list({(s.unit, s.is_difference): s for s in self.scalars}.values())
 
     @property
@@ -220,15 +223,11 @@ class Target:
 
     def convert(self, value: Any) -> Any:
         """Return the value in SI units. Its range is not checked, so that it fails only its run."""
-        try:
+        with prefix_errors(f"Among the values of {self.label}: "):
             if not self._shape:
                 return self._convert_entry(value)
             pairs = spread_assignment(self._names, self._path, value)
             return np.reshape([self._convert_entry(x) for _, x in pairs], self._shape).tolist()
-        except ModelError as error:
-            raise ModelError(
-                f"Among the values of {self.label}: {error}".rstrip(".") + "."
-            ) from None
 
     def _convert_entry(self, value: Any) -> Any:
         if isinstance(value, Table) and not parse_initial_name(self.key):
@@ -256,6 +255,26 @@ def make_key(names: Names, name: Any) -> Any:
     return f"initial({path})" if inner else path
 
 
+def key_by_path(names: Names, given: Any, which: str) -> dict[Any, Any]:
+    """Replace the objects among the keys by their paths, so that both mean the same entry."""
+    if not isinstance(given, Mapping | None):
+        raise ModelError(f"{which}= takes a dict from paths to values, not {given!r}.")
+    keyed = {}
+    for name, value in (given or {}).items():
+        try:
+            keyed[make_key(names, name)] = value
+        except InactiveError as error:
+            warn(f"In {which}=, an entry has no effect. {error}")
+        except ModelError as error:
+            raise ModelError(f"In {which}=: {error}") from None
+    return keyed
+
+
+def merge_after(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Merge two dicts. Unlike `|`, put all of the second last, so that it overrides patterns."""
+    return {key: value for key, value in first.items() if key not in second} | dict(second)
+
+
 def check_distinct(targets: Sequence[Target]) -> None:
     """Raise a ModelError if later names override everything that an earlier name sets."""
     taken: set[str] = set()
@@ -269,18 +288,26 @@ def check_distinct(targets: Sequence[Target]) -> None:
         taken |= own
 
 
+def find_scalars(names: Names, name: Any) -> list[Scalar]:
+    """Return the parameters, inputs or initial values that a name or a pattern stands for."""
+    inner = parse_initial_name(name)
+    find = _find_initial_values if inner else _find_parameters
+    return [scalar for path in find_paths(names, inner or name)[0] for scalar in find(names, path)]
+
+
 def _find_initial_values(names: Names, path: str) -> Iterable[Scalar]:
     for slot in match_slots(names, path):
         path = f"initial({names.slot_path(slot)})"
-        yield Scalar(path, names.slot_unit(slot), names.is_difference_slot(slot))
+        yield Scalar(path, names.slot_unit(slot), names.is_difference_slot(slot), slot, True)
 
 
 def _find_parameters(names: Names, path: str) -> Iterable[Scalar]:
     for member in match_members(names, path, parameters=True):
         if member.parameter is None:
             raise ModelError(
-                f"{member.path} is a variable, which the equations determine. To vary where it "
-                f"starts, name it as 'initial({member.path})'."
+                f"{member.path} varies during a run: it is a variable, which the equations "
+                f"determine. Name a parameter, or its start as 'initial({member.path})'."
             )
         info = names.parameter(member.parameter)[1]
-        yield Scalar(member.path, info.unit, info.is_difference, member.variable is not None)
+        declared = info.unit, info.is_difference, member.parameter
+        yield Scalar(member.path, *declared, False, info.is_input, info.low, info.high)

@@ -17,13 +17,6 @@ from acausal.core.units.quantities import to_si_unchecked
 _MAX_QUANTILE = 1 - 1e-16
 
 
-class _AnyUnit(Scalar):
-    """A placeholder that takes any unit, to check a distribution before its input is known."""
-
-    def convert(self, value: object) -> float:
-        return to_si_unchecked(value, None, self.is_difference)
-
-
 @dataclass(frozen=True)
 class Marginal:
     """The distribution of one input, in SI units."""
@@ -50,14 +43,7 @@ class Normal:
     std: Any
 
     def __post_init__(self) -> None:
-        self._marginal(_AnyUnit("", None))
-
-    def _marginal(self, scalar: Scalar) -> Marginal:
-        mean = _convert_finite(self, scalar, self.mean)
-        std = _convert_finite(self, replace(scalar, is_difference=True), self.std)
-        if std < 0:
-            raise ModelError(f"{self}: a standard deviation cannot be negative.")
-        return Marginal(mean, std)
+        make_marginal(self, None)
 
 
 @dataclass(frozen=True)
@@ -68,28 +54,35 @@ class Uniform:
     high: Any
 
     def __post_init__(self) -> None:
-        self._marginal(_AnyUnit("", None))
+        make_marginal(self, None)
 
-    def _marginal(self, scalar: Scalar) -> Marginal:
-        low, high = (_convert_finite(self, scalar, end) for end in (self.low, self.high))
+
+def make_marginal(given: Any, scalar: Scalar | None) -> Marginal:
+    """Convert a distribution to the unit of its input. Without an input, any unit passes."""
+
+    def convert(value: object, is_difference: bool = False) -> float:
+        with prefix_errors(f"{given}: "):
+            if scalar is None:
+                number = to_si_unchecked(value, None, is_difference)
+            else:
+                own = replace(scalar, is_difference=True) if is_difference else scalar
+                number = own.convert(value)
+        if not math.isfinite(number):
+            raise ModelError(f"{given}: {value!r} is not a finite number.")
+        return number
+
+    if isinstance(given, Normal):
+        mean, std = convert(given.mean), convert(given.std, is_difference=True)
+        if std < 0:
+            raise ModelError(f"{given}: a standard deviation cannot be negative.")
+        return Marginal(mean, std)
+    if isinstance(given, Uniform):
+        low, high = convert(given.low), convert(given.high)
         if high < low:
-            raise ModelError(f"{self}: give the lower end first, and then the upper end.")
+            raise ModelError(f"{given}: give the lower end first, and then the upper end.")
         width = high - low
         return Marginal(low + width / 2, width / math.sqrt(12), lambda share: low + width * share)
-
-
-def make_marginal(given: Any, scalar: Scalar) -> Marginal:
-    with prefix_errors(f"For {scalar.path}, "):
-        is_own = isinstance(given, Normal | Uniform)
-        return given._marginal(scalar) if is_own else _wrap_scipy(given)
-
-
-def _convert_finite(distribution: object, scalar: Scalar, value: object) -> float:
-    with prefix_errors(f"{distribution}: ", "."):
-        number = scalar.convert(value)
-    if not math.isfinite(number):
-        raise ModelError(f"{distribution}: {value!r} is not a finite number.")
-    return number
+    return _wrap_scipy(given)
 
 
 def _wrap_scipy(given: Any) -> Marginal:

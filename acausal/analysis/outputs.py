@@ -37,7 +37,7 @@ class Outputs:
         self.units = [format_unit(find_unit(program, path)) for path in self.paths]
         self._rows = {path: row for row, path in enumerate(self.paths)}
         states = [] if named else [program.path(place) for place in program.candidates]
-        self.foremost = [self._rows[p] for p in states if p in self._rows] or [*self._rows.values()]
+        self.shown = [self._rows[p] for p in states if p in self._rows] or [*self._rows.values()]
         """The rows that a report or a plot shows by default."""
 
     def __len__(self) -> int:
@@ -60,7 +60,7 @@ class Outputs:
         """Return the rows of these names, or the first few rows if there is no name."""
         given = [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]
         rows = [row for name in given for row in self.select(name)[0]]
-        return list(dict.fromkeys(rows)) or self.foremost[:4]
+        return list(dict.fromkeys(rows)) or self.shown[:4]
 
     @property
     def unit_source(self) -> UnitSource:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from acausal.analysis.fitting.agreement import MEASURES
+from acausal.analysis.fitting.agreement import MEASURES, details_of
 from acausal.analysis.fitting.fit import Fit
 from acausal.analysis.fitting.validation import Validation
 from acausal.analysis.wording import format_rounded
@@ -42,7 +42,7 @@ def build_fit_page(fit: Fit, units: Units) -> Page:
         page.verdict = Message("converged, but not all is determined", "doubt")
     else:
         page.verdict = Message("converged", "good")
-    page.facts.append(counted(fit._details.iterations, "iteration"))
+    page.facts.append(counted(details_of(fit).iterations, "iteration"))
     page.facts += [f"AIC {fit.aic:.1f}", f"BIC {fit.bic:.1f}"]
     page.sections["Estimates"] = _show_estimates(fit)
     page.sections["Correlations"] = _show_correlations(fit)
@@ -50,7 +50,7 @@ def build_fit_page(fit: Fit, units: Units) -> Page:
 
 
 def build_validation_page(check: Validation, units: Units) -> Page:
-    details = check._details
+    details = details_of(check)
     page, scales = _start_page("Validation", check, units)
     if check.passed is None:
         page.verdict = Message("no limits were given", "doubt")
@@ -73,7 +73,7 @@ def build_validation_page(check: Validation, units: Units) -> Page:
 
 def _start_page(kind: str, found: Fit | Validation, units: Units) -> tuple[Page, dict[str, Scale]]:
     """Return a page with its facts and warnings, and the scale of each measured output."""
-    details = found._details
+    details = details_of(found)
     page = Page(kind, details.names.title, details.unit_source, units)
     samples = sum(int(pair.channel.is_valid.sum()) for pair in details.pairs)
     page.facts += [counted(len(found.runs), "experiment"), counted(samples, "sample")]
@@ -86,8 +86,8 @@ def _start_page(kind: str, found: Fit | Validation, units: Units) -> tuple[Page,
 def _list_warnings(found: Fit | Validation) -> Iterator[str]:
     """Yield the warnings of the study, and then those of each run with its experiment's title."""
     of_runs = {text for run in found.runs for text in recording_of(run).warnings}
-    yield from (text for text in found._details.warnings if text not in of_runs)
-    for title, run in zip(found._details.titles, found.runs, strict=True):
+    yield from (text for text in details_of(found).warnings if text not in of_runs)
+    for title, run in zip(details_of(found).titles, found.runs, strict=True):
         yield from run_sections.list_compiler_warnings(run)
         for text in run_sections.list_run_warnings(run):
             yield f"In {title}: {text}" if len(found.runs) > 1 else text
@@ -97,14 +97,14 @@ def _finish_page(page: Page, found: Fit | Validation, scales: dict[str, Scale]) 
     page.sections["Errors"] = _show_errors(found, scales)
     page.sections["Overlays"] = _show_overlays(page, found, scales)
     page.sections["Plots"] = _show_variables(page, found)
-    runs = dict(zip(found._details.titles[:_MAX_RUNS], found.runs, strict=False))
+    runs = dict(zip(details_of(found).titles[:_MAX_RUNS], found.runs, strict=False))
     run_sections.add_run_sections(page, runs)
     page.sections["Provenance"] = run_sections.show_provenance(found.provenance)
     return page
 
 
 def _show_estimates(fit: Fit) -> list[Block]:
-    details = fit._details
+    details = details_of(fit)
     factor, rows = details.compute_coverage_factor(_CONFIDENCE), []
     for j, unknown in enumerate(details.unknowns):
         value, std, note = details.values[j], details.precision.std[j], details.format_note(j)
@@ -121,8 +121,8 @@ def _show_estimates(fit: Fit) -> list[Block]:
 
 def _show_correlations(fit: Fit) -> list[Block]:
     """Show the correlation matrix, or its strongest entries if it is large."""
-    labels = [unknown.label for unknown in fit._details.unknowns]
-    matrix = fit._details.precision.correlation
+    labels = [unknown.label for unknown in details_of(fit).unknowns]
+    matrix = details_of(fit).precision.correlation
     if len(labels) == 1:
         return [Message("There is only one estimate.")]
     if len(labels) <= _MAX_MATRIX:
@@ -147,7 +147,7 @@ def _show_limits(check: Validation, scales: dict[str, Scale]) -> list[Block]:
     rows = []
     for each in sorted(check.verdicts, key=lambda each: each.passed):
         scale = scales[each.output].change
-        label = check._details.format_label(each.output, each.experiment)
+        label = details_of(check).format_label(each.output, each.experiment)
         numbers = (f"{scale.convert(number):.4g}" for number in (each.value, each.limit))
         cells = label, _MEASURE_TITLES[each.measure], *numbers, scale.unit
         passed, failed = Row(["passed", *cells], "good"), Row(["failed", *cells], "bad")
@@ -157,8 +157,8 @@ def _show_limits(check: Validation, scales: dict[str, Scale]) -> list[Block]:
 
 
 def _show_errors(found: Fit | Validation, scales: dict[str, Scale]) -> list[Block]:
-    label, rows = found._details.format_label, []
-    for pair in found._details.pairs:
+    label, rows = details_of(found).format_label, []
+    for pair in details_of(found).pairs:
         channel, scale = pair.channel, scales[pair.channel.path].change
         errors = [measure(pair.residuals) for measure in MEASURES.values()]
         span = np.nanmax(channel.measured) - np.nanmin(channel.measured)
@@ -184,7 +184,7 @@ def _truncate(table: PageTable, attribute: str) -> list[Block]:
 
 def _show_overlays(page: Page, found: Fit | Validation, scales: dict[str, Scale]) -> list[Block]:
     """Plot each measured series with the model's. Those that have failed a limit come first."""
-    details = found._details
+    details = details_of(found)
     verdicts = found.verdicts if isinstance(found, Validation) else []
     failed = {(each.output, each.experiment) for each in verdicts if not each.passed}
     pairs = sorted(details.pairs, key=lambda p: (p.channel.path, p.experiment) not in failed)

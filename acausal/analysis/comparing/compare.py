@@ -17,14 +17,16 @@ from acausal.analysis.comparing.level_choices import LevelChoices
 from acausal.analysis.runs.traces import (
     ONSET_SHARE,
     Trace,
-    build_settings,
-    choose_line_error,
     compute_instant,
-    compute_max_shift,
     find_jumps,
     find_nearest,
     measure_difference,
     pair_times,
+)
+from acausal.analysis.runs.tracing import (
+    build_settings,
+    choose_line_error,
+    compute_max_shift,
     trace_again,
 )
 from acausal.analysis.wording import format_table
@@ -32,7 +34,7 @@ from acausal.core.arrays import Floats, measure_ranges
 from acausal.core.errors import AcausalError, ModelError, SimulationError, collect_warnings, warn
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import find_path
-from acausal.plotting.scales import choose_scales
+from acausal.plotting.scales import Units, choose_scales
 from acausal.results.series import SeriesAccess
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.result import Result, recording_of
@@ -42,8 +44,6 @@ from acausal.simulation.simulate import simulate
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from acausal.plotting.scales import Units
 
 _TIMED_FOR, _MAX_TIMINGS = 0.1, 5  # seconds and runs; a short run is repeated for its best time
 _TIGHTENING, _MIN_RTOL = 100.0, 1e-13
@@ -86,24 +86,24 @@ def compare(
     texts: list[str] = []
 
     @contextlib.contextmanager
-    def note_warnings(levels: dict[str, str]) -> Iterator[None]:
+    def label_warnings(levels: dict[str, str]) -> Iterator[None]:
         with collect_warnings() as caught:
             yield
         # A value for one level has no effect on the others, which is no reason to warn.
         label = _format_levels(levels)
         texts.extend(f"With {label}: {t}" for t in caught if "an entry has no effect" not in t)
 
-    with note_warnings(truth):
+    with label_warnings(truth):
         solved = [_time_run(base, truth, options)]
     first, last = SeriesAccess(solved[0].result).span()
     if first == last:
         raise ModelError("ac.compare has nothing to judge: the reference ends at its start.")
     runs = [solved[0].run]
     for levels in others:
-        with note_warnings(levels):
+        with label_warnings(levels):
             compiled = as_model(model, levels)  # a faulty model is not just a failed run
         try:
-            with note_warnings(levels):
+            with label_warnings(levels):
                 timed = _time_run(compiled, levels, options)
             for name in names:
                 _find_common_paths(name, [solved[0], timed])
@@ -189,7 +189,9 @@ class _TracedSolution:
         own = self.settings
         rtol = min(max(own.rtol / tightening, _MIN_RTOL), own.rtol)
         settings = own.replace(rtol=rtol, atol=own.atol and own.atol * rtol / own.rtol)
-        return trace_again(self._model, settings, self._options, self._paths, self._line_error)[1]
+        return trace_again(
+            self._model, settings, self._options, self._paths, self._line_error
+        ).trace
 
 
 def _measure_errors(truth: _TracedSolution, candidate: _TracedSolution) -> Floats:
@@ -211,7 +213,7 @@ def _measure_gaps(own: _TracedSolution, other: _TracedSolution) -> Floats:
 
 
 def _find_shift_limits(own: _TracedSolution, other: _TracedSolution) -> list[Floats]:
-    """Return how far rounding and integration error can shift each jump from the other's.
+    """Return for each jump the largest shift that rounding and integration error could explain.
 
     A jump that one level really makes later counts as an error of the size of the jump.
     """
@@ -242,6 +244,7 @@ class ComparedRun:
         errors: For each output, its largest deviation as a share of its range in the reference.
         seconds: The time that it took to solve.
         failure: The error that ended it, or None.
+        work: A count of its operations. Unlike the time, it is the same in each repetition.
     """
 
     variants: dict[str, str]
@@ -249,7 +252,7 @@ class ComparedRun:
     errors: dict[str, float] = field(default_factory=dict)
     seconds: float = math.nan
     failure: AcausalError | None = None
-    _work: float = field(default=math.inf, repr=False)  # a cost that is the same in each repetition
+    work: float = field(default=math.inf, repr=False)
 
     @property
     def error(self) -> float:
@@ -273,7 +276,7 @@ class Comparison:
         good = [run for run in self.runs if run.error <= limit]
         quickest = min(run.seconds for run in good)
         close = [run for run in good if run.seconds <= _SAME_COST * quickest]
-        return dict(min(close, key=lambda run: run._work).variants)
+        return dict(min(close, key=lambda run: run.work).variants)
 
     def plot(self, *, file: str | os.PathLike[str] | None = None, units: Units = None) -> Figure:
         """Draw error against cost beside the outputs, and save that if asked."""

@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from acausal.analysis.experiment import format_key, is_samples
 from acausal.analysis.fitting.objective import FitProblem
 from acausal.analysis.fitting.trial import Measurement
 from acausal.analysis.outputs import ByName
-from acausal.analysis.wording import format_amount, format_table
+from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.frontends.python.translation.paths import find_paths
@@ -105,7 +105,10 @@ class AgreementDetails:
         return f"{path} in {self.titles[experiment]}" if len(self.runs) > 1 else path
 
 
-class Agreement:
+Details = TypeVar("Details", bound=AgreementDetails, covariant=True)
+
+
+class Agreement(Generic[Details]):
     """The base of `Fit` and `Validation`. Errors are by output, over all experiments, in SI units.
 
     Attributes:
@@ -113,7 +116,7 @@ class Agreement:
         runs: The model's `Result` for each experiment.
     """
 
-    def __init__(self, details: AgreementDetails) -> None:
+    def __init__(self, details: Details) -> None:
         self._details, self.experiments, self.runs = details, details.experiments, details.runs
 
     @property
@@ -216,7 +219,7 @@ class Agreement:
             amounts = [format_amount(error, pair.channel.unit, 4) for error in errors]
             share = f"{100 * errors[0] / span:.3g} %" if span else ""
             rows.append([details.format_label(pair.channel.path, pair.experiment), *amounts, share])
-        return format_table(rows, "<>>>>>") + format_omitted(len(details.pairs))
+        return format_table(rows, "<>>>>>") + format_omitted(len(details.pairs) - MAX_LINES)
 
     def _format_findings(self) -> list[str]:
         if not self.findings:
@@ -225,12 +228,13 @@ class Agreement:
             f"  {self._details.format_label(f.output, f.experiment)}, {f.kind}: {f.message}"
             for f in self.findings[:MAX_LINES]
         ]
-        return ["The residuals are not mere noise:", *lines, *format_omitted(len(self.findings))]
+        lines += format_omitted(len(self.findings) - MAX_LINES)
+        return ["The residuals are not mere noise:", *lines]
 
 
-def format_omitted(count: int, shown: int = MAX_LINES) -> list[str]:
-    """Return the line that says how many rows a table leaves out, if any."""
-    return [f"  ({count - shown:,} more)"] if count > shown else []
+def details_of(found: Agreement[Details]) -> Details:
+    """Return the internal data of a fit or a validation, which users do not see."""
+    return found._details
 
 
 def _find_patterns(

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.analysis.experiment import Experiment, list_experiments
-from acausal.analysis.fitting.agreement import format_omitted
 from acausal.analysis.fitting.fit import MAX_ESTIMATE_LINES
 from acausal.analysis.fitting.objective import FitProblem
 from acausal.analysis.fitting.precision import Correlation, JacobianSvd, Precision
 from acausal.analysis.fitting.search import estimate_sizes
 from acausal.analysis.fitting.trial import TrialOptions, make_trials
-from acausal.analysis.wording import format_amount, format_table, format_uncertainty
+from acausal.analysis.wording import format_amount, format_omitted, format_table, format_uncertainty
 from acausal.core.errors import ModelError, listing
 from acausal.frontends.python.component import Component
 from acausal.simulation.model import Model, as_model
@@ -109,5 +108,5 @@ class Excitation:
             share = f"{100 * std / abs(each.guess):.2g} %" if each.guess and std < np.inf else ""
             rows.append([each.label, format_uncertainty(each.guess, std, each.unit), share])
         lines = [f"The planned test of {self._title!r} {verdict} of:", *format_table(rows, "<<>")]
-        lines += format_omitted(len(self._unknowns), MAX_ESTIMATE_LINES)
+        lines += format_omitted(len(self._unknowns) - MAX_ESTIMATE_LINES)
         return "\n".join(lines + self._notes)

@@ -11,11 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.arguments import Target, check_whole_number, make_key
+from acausal.analysis.arguments import (
+    check_whole_number,
+    find_scalars,
+    make_key,
+    merge_after,
+)
 from acausal.analysis.distributions import Normal
 from acausal.analysis.experiment import Experiment, list_experiments
 from acausal.analysis.fitting import saving
-from acausal.analysis.fitting.agreement import Agreement, AgreementDetails, format_omitted
+from acausal.analysis.fitting.agreement import Agreement, AgreementDetails
 from acausal.analysis.fitting.fit_history import fingerprint_data, remember_fit
 from acausal.analysis.fitting.objective import FitProblem, Loss, NoiseModel
 from acausal.analysis.fitting.precision import Correlation
@@ -23,7 +28,7 @@ from acausal.analysis.fitting.search import Optimum, find_optima
 from acausal.analysis.fitting.standard_errors import StandardErrors
 from acausal.analysis.fitting.trial import TrialOptions, make_trials
 from acausal.analysis.fitting.unknowns import make_parameters
-from acausal.analysis.wording import format_table, format_uncertainty
+from acausal.analysis.wording import format_omitted, format_table, format_uncertainty
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, counted, did_you_mean, listing, note_warnings, warn
 from acausal.frontends.python.component import Component
@@ -192,8 +197,8 @@ class FitDetails(AgreementDetails):
             "inputs": _drop_overridden(names, inputs, taken),
         }
         for name, entries in sections.items():
-            if isinstance(above := given.get(name, {}), Mapping):  # else the run reports it
-                options[name] = {k: v for k, v in entries.items() if k not in above} | dict(above)
+            if isinstance(above := given.get(name, {}), Mapping):  # if not, the run reports it
+                options[name] = merge_after(entries, above)
         return options
 
     def prepare_propagation(self, given: Mapping[str, Any]) -> tuple[Any, Floats, dict[str, Any]]:
@@ -221,7 +226,7 @@ class FitDetails(AgreementDetails):
         return normals, self.precision.correlation[np.ix_(kept, kept)], options
 
 
-class Fit(Agreement):
+class Fit(Agreement[FitDetails]):
     """The result of `ac.fit`.
 
     Attributes:
@@ -237,8 +242,6 @@ class Fit(Agreement):
         bic: The Bayesian information criterion.
         parameter_count: The number of unknowns in those criteria, with the estimated sigmas.
     """
-
-    _details: FitDetails
 
     def __init__(self, details: FitDetails, problem: FitProblem, noise: NoiseModel) -> None:
         super().__init__(details)
@@ -311,7 +314,7 @@ class Fit(Agreement):
             text = format_uncertainty(details.values[j], details.precision.std[j], unknown.unit)
             rows.append([unknown.label, text, details.format_note(j)])
         lines = [details.heading, *format_table(rows, "<<<")]
-        lines += format_omitted(len(details.unknowns), MAX_ESTIMATE_LINES) + self._format_errors()
+        lines += format_omitted(len(details.unknowns) - MAX_ESTIMATE_LINES) + self._format_errors()
         lines += details.list_faults() + details.list_remarks() + self._format_findings()
         return "\n".join([*lines, f"AIC {self.aic:.1f}, BIC {self.bic:.1f}"])
 
@@ -365,7 +368,7 @@ def _expand(names: Names, keys: Iterable[Any]) -> set[str]:
     paths: set[str] = set()
     for key in keys:
         with contextlib.suppress(ModelError):
-            paths |= {scalar.path for scalar in Target(names, key).scalars}
+            paths |= {scalar.path for scalar in find_scalars(names, key)}
     return paths
 
 

@@ -186,7 +186,7 @@ class NoiseModel:
         """For each output whose sigma is estimated, a mask of its samples."""
 
     def guess_sigma(self, residuals: Floats) -> Floats:
-        """Return the first sigma. Far from the optimum, the data's spread beats the residuals."""
+        """Return a first sigma from the data's spread, since the residuals are still large."""
         sigma = self.estimate_sigma(residuals)
         for members in self.estimated:
             spread = self._measured[members].std()

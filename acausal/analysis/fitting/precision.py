@@ -70,7 +70,7 @@ class Precision:
 
     @property
     def unidentifiable(self) -> list[str]:
-        return self._list_labels(self._is_null | self._find_vague())
+        return self._list_labels(self._is_null | self._find_imprecise())
 
     @property
     def combinations(self) -> list[dict[str, float]]:
@@ -87,15 +87,15 @@ class Precision:
             notes.append(f"{listing(idle)}: no effect on what is measured.")
         changes = [each for each in self._separate_null_vectors() if np.count_nonzero(each) > 1]
         notes += map(self._describe_combination, changes[:8])
-        is_vague, correlation = self._find_vague(), abs(self.correlation)
-        while is_vague.any():
-            is_tied = correlation[is_vague.argmax()] > _HIGH_CORRELATION
+        is_imprecise, correlation = self._find_imprecise(), abs(self.correlation)
+        while is_imprecise.any():
+            is_tied = correlation[is_imprecise.argmax()] > _HIGH_CORRELATION
             reason = "can hardly be told apart" if is_tied.sum() > 1 else "too little effect"
             notes.append(f"{listing(self._list_labels(is_tied))}: {reason}, against the noise.")
-            is_vague = is_vague & ~is_tied
+            is_imprecise = is_imprecise & ~is_tied
         return notes
 
-    def _find_vague(self) -> Mask:
+    def _find_imprecise(self) -> Mask:
         """Mark the unknowns whose error exceeds their size. A guess of zero gives no size."""
         guesses = abs(floats([unknown.guess for unknown in self._unknowns]))
         return (self.std > np.maximum(abs(self._values), guesses)) & (guesses > 0) & ~self._is_null

@@ -11,6 +11,7 @@ import numpy as np
 
 from acausal.analysis.arguments import check_option_names, list_options
 from acausal.analysis.experiment import Experiment, list_experiments
+from acausal.analysis.fitting.agreement import details_of
 from acausal.analysis.fitting.fit import Fit, fit
 from acausal.analysis.fitting.fit_history import fingerprint_data
 from acausal.analysis.fitting.validation import validate
@@ -138,10 +139,8 @@ class Ranking:
         lines += [f"{name} failed: {error}" for name, error in self.failures.items()]
         if isinstance(best, Fit) and any(each.kind == "autocorrelation" for each in best.findings):
             lines.append("The residuals are correlated in time, so AIC and BIC overstate the gaps.")
-        if (
-            len({f._details.loss if isinstance(f, Fit) else "linear" for f in self.fits.values()})
-            > 1
-        ):
+        used = {details_of(f).loss if isinstance(f, Fit) else "linear" for f in self.fits.values()}
+        if len(used) > 1:
             lines.append("The losses differ, so AIC and BIC cannot be compared.")
         return "\n".join(lines)
 
@@ -174,8 +173,8 @@ def _score_prediction(found: Fit | BlackBox, experiments: list[Experiment]) -> t
             for key, values in found.predict(experiment).items():
                 by_output.setdefault(key, []).append((experiment.measured[key], values))
     else:
-        model, linear_solver = found._details.model, found._details.options.linear_solver
-        details = validate(model, experiments, found, linear_solver=linear_solver)._details
+        model, linear_solver = details_of(found).model, details_of(found).options.linear_solver
+        details = details_of(validate(model, experiments, found, linear_solver=linear_solver))
         for _, channel, simulated in details.pairs:
             by_output.setdefault(channel.path, []).append((channel.measured, simulated))
         unit = details.pairs[0].channel.unit

@@ -44,7 +44,7 @@ def remember_saved_fit(config: Config) -> None:
         remember_fit(FittedData(frozenset(map(str, digests))), estimates)
 
 
-def describe_provenance(found: Agreement, own: Sequence[Mapping[Any, Any]]) -> dict[str, Any]:
+def describe_provenance(found: Agreement[Any], own: Sequence[Mapping[Any, Any]]) -> dict[str, Any]:
     """Return the provenance of a fit or a validation. `own` has each experiment's estimates."""
     runs, experiments = [run.provenance for run in found.runs], []
     files = {name: digest for run in runs for name, digest in run["files"].items()}

@@ -97,7 +97,7 @@ class _LocalSearch:
         self.sizes = estimate_sizes(problem, self._jacobian, self._residuals, self._sigma)
         keeps_sign = ((problem.low >= 0) | (problem.high <= 0)) & (first != 0)
         self._unit = self.sizes * np.where(keeps_sign, _LOGARITHMIC_FROM, 1)
-        self._origin = np.arcsinh(first / self._unit) - 1  # SciPy's first step is as long as x
+        self._origin = np.arcsinh(first / self._unit) - 1  # x = 1 sets SciPy's first trust radius
         for _ in range(_MAX_REWEIGHTINGS):
             self._minimise()
             sigma = noise.estimate_sigma(self._residuals)

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acausal.analysis import arguments
-from acausal.analysis.arguments import Target, drop_signals, make_key
+from acausal.analysis.arguments import Target, drop_signals, key_by_path, make_key, merge_after
 from acausal.analysis.experiment import (
     Experiment,
     convert_measurement,
     format_key,
     make_input_source,
 )
+from acausal.analysis.runs.tracing import build_settings
 from acausal.analysis.sensitivity.sensitivities import sensitivity
 from acausal.analysis.wording import format_unit
 from acausal.compiler.flat.parameter_values import evaluate_parameters
@@ -29,7 +30,7 @@ from acausal.simulation.model import Model, flat_of
 from acausal.simulation.overrides import apply_overrides, parse_initial_name
 from acausal.simulation.preparation import list_entries, prepare
 from acausal.simulation.result import Result
-from acausal.simulation.settings import Settings, with_linear_solver, with_method
+from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import Simulation
 from acausal.tables.piecewise import Piecewise
 
@@ -62,28 +63,27 @@ class Measurement(NamedTuple):
 
 
 class Trial:
-    """An experiment bound to a model. `model` has the experiment's inputs wired in; `base` not."""
+    """An experiment bound to the model `base`. `model` also has the sources of its inputs."""
 
     def __init__(
         self, model: Model, experiment: Experiment, options: TrialOptions, title: str
     ) -> None:
         self.experiment, self.title, self._guess = experiment, title, options.guess
         self.base = self.model = model
-        settings = Settings(experiment.start, float(experiment.t[-1]), experiment.t)
-        method = options.solver, options.rtol, options.atol, options.max_step
-        self.settings = with_linear_solver(with_method(settings, *method), options.linear_solver)
+        settings = build_settings(experiment.start, float(experiment.t[-1]), options._asdict())
+        self.settings = settings.replace(times=experiment.t)
         self._parameters: dict[Any, Any] = {}
         with self.label_errors():
             self.channels = _list_measurements(experiment, self.names)
             sources = {k: make_input_source(experiment, k, v) for k, v in experiment.inputs.items()}
-            self._own = _key_by_path(self.names, sources, "inputs")
-            self._inputs = _merge(_key_by_path(self.names, options.inputs, "inputs"), self._own)
+            self._own = key_by_path(self.names, sources, "inputs")
+            self._inputs = merge_after(key_by_path(self.names, options.inputs, "inputs"), self._own)
             self.rewire({})  # first, since the parameters may name those of an input's block
-            shared = _key_by_path(self.names, options.parameters, "parameters")
-            own = _key_by_path(self.names, experiment.parameters, "parameters")
+            shared = key_by_path(self.names, options.parameters, "parameters")
+            own = key_by_path(self.names, experiment.parameters, "parameters")
             self._initial = overrides.with_named_initials(options.initial, shared)
             self._initial += overrides.with_named_initials(experiment.initial, own)
-            merged = _merge({k: v for k, v in shared.items() if k not in self._own}, own)
+            merged = merge_after({k: v for k, v in shared.items() if k not in self._own}, own)
             self._parameters = {k: v for k, v in merged.items() if parse_initial_name(k) is None}
             self._own |= own
             self.rewire({})
@@ -106,7 +106,7 @@ class Trial:
 
     def rewire(self, estimates: Mapping[Any, Any]) -> None:
         """Build the inputs' sources into the model once, so that no run has to recompile it."""
-        parameters = _merge(self._parameters, estimates)
+        parameters = merge_after(self._parameters, estimates)
         flat = apply_overrides(flat_of(self.model), parameters, self._inputs).flat
         self.model = self.model if flat is flat_of(self.model) else Model(flat)
         self._inputs, self._parameters = drop_signals(self._inputs), drop_signals(self._parameters)
@@ -173,7 +173,7 @@ class Trial:
         values = {k: v for k, v in estimates.items() if not parse_initial_name(k)}
         initial = [*self._initial, overrides.find_named_initials(estimates) or None]
         conditions = {"inputs": self._inputs, "initial": initial, "guess": self._guess}
-        return conditions | {"parameters": _merge(self._parameters, values)}
+        return conditions | {"parameters": merge_after(self._parameters, values)}
 
     def _simulate(self, settings: Settings, estimates: Mapping[Any, Any], paths: Any) -> Result:
         run = prepare(self.model, settings, **self._make_conditions(estimates))
@@ -213,31 +213,14 @@ def _list_measurements(experiment: Experiment, names: Names) -> list[Measurement
         for slot, row, sigma in zip(slots, rows, sigmas, strict=True):
             path, unit = names.slot_path(slot), names.slot_unit(slot)
             is_difference = names.is_difference_slot(slot)
-            try:
+            with arguments.prefix_errors(f"the measurement of {path}: "):
                 row = convert_measurement(experiment, key, row, unit, is_difference)
-            except ModelError as error:
-                raise ModelError(f"the measurement of {path}: {error}.") from None
             if path in found:
                 remedy = "Give each record an experiment of its own."
                 raise ModelError(f"{path} is measured twice. {remedy}")
             unit = format_unit(unit or experiment.units.get(key))
             found[path] = Measurement(path, unit, row, sigma)
     return list(found.values())
-
-
-def _key_by_path(names: Names, given: Any, which: str) -> dict[Any, Any]:
-    """Replace objects among the keys by their paths, so that both mean the same entry."""
-    if not isinstance(given, Mapping | None):
-        raise ModelError(f"{which}= takes a dict from paths to values, not {given!r}.")
-    keyed = {}
-    for name, value in (given or {}).items():
-        try:
-            keyed[make_key(names, name)] = value
-        except InactiveError as error:
-            warn(f"In {which}=, an entry has no effect. {error}")
-        except ModelError as error:
-            raise ModelError(f"In {which}=: {error}") from None
-    return keyed
 
 
 def _drop_inactive(names: Names, given: Any, which: str) -> Any:
@@ -254,8 +237,3 @@ def _drop_inactive(names: Names, given: Any, which: str) -> Any:
         except ModelError:  # an experiment's source may bring the name; if not, a run reports it
             pass
     return kept
-
-
-def _merge(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> dict[Any, Any]:
-    """Merge two dicts. Unlike `|`, put all of the second last, so that it overrides patterns."""
-    return {key: value for key, value in first.items() if key not in second} | dict(second)

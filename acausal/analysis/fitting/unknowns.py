@@ -47,14 +47,10 @@ def read_unknowns(trial: Trial, estimate: Any, owner: int | None = None) -> list
         entries = [(name, None) for name in names]
     found: dict[str, FitUnknown] = {}
     for name, given in entries:
-        try:
+        with arguments.prefix_errors("In estimate=: "):
             for unknown in _read_entry(trial, name, given):
                 _check_guess(unknown)
                 found[unknown.path] = unknown._replace(owner=owner)
-        except ModelError as error:
-            text = str(error).rstrip(".")
-            text = text if text.startswith("In estimate=") else f"In estimate=: {text}"
-            raise ModelError(text if text.endswith("?") else f"{text}.") from None
     return list(found.values())
 
 
@@ -88,27 +84,22 @@ def _read_entry(trial: Trial, name: Any, given: Any) -> Iterator[FitUnknown]:
     guesses *= len(target.scalars) // len(guesses)  # a pattern gives each match the same guess
     for scalar, entry in zip(target.scalars, guesses, strict=True):
         path, first = scalar.path, entry[0] if isinstance(entry, tuple) and entry else entry
-        info, current = ParameterInfo(path, scalar.unit), None
-        if not start:
-            info = names.parameter(arguments.get_parameter_index(names.find(path)))[1]
-            current = trial.evaluate(path)
+        current = None if start else trial.evaluate(path)
         table = first if isinstance(first, Table) else None
         if table is None and isinstance(current, Piecewise) and (first is None or np.ndim(first)):
             table = rebuild_table(current)
         if table is not None:
-            yield from _read_table(path, path, info, entry, table)
+            yield from _read_table(path, path, scalar, entry, table)
             continue
-        guess, low, high = arguments.read_guess_and_bounds(path, info, entry, "estimate")
+        guess, low, high = arguments.read_guess_and_bounds(path, scalar, entry, "estimate")
         guess = trial.evaluate(path) if guess is None else guess
-        try:
+        with arguments.prefix_errors(f"the guess for {path}: "):
             guess = scalar.convert(guess)
-        except ModelError as error:
-            raise ModelError(f"the guess for {path}: {error}") from None
         yield FitUnknown(path, path, format_unit(scalar.unit), guess, low, high)
 
 
 def _read_table(
-    key: Any, path: str, info: ParameterInfo, given: Any, table: Table
+    key: Any, path: str, info: ParameterInfo | arguments.Scalar, given: Any, table: Table
 ) -> Iterator[FitUnknown]:
     given = given if isinstance(given, tuple) else (given, None, None)
     guess, low, high = arguments.read_guess_and_bounds(path, info, given, "estimate")

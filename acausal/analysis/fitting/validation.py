@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.arguments import find_slots
+from acausal.analysis.arguments import find_slots, prefix_errors
 from acausal.analysis.experiment import Experiment, list_experiments
 from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.agreement import (
@@ -17,14 +17,14 @@ from acausal.analysis.fitting.agreement import (
     MEASURES,
     Agreement,
     AgreementDetails,
-    format_omitted,
+    details_of,
 )
 from acausal.analysis.fitting.fit import Fit
 from acausal.analysis.fitting.fit_history import find_fitted_share
 from acausal.analysis.fitting.objective import FitProblem, Loss, NoiseModel
 from acausal.analysis.fitting.search import find_optima
 from acausal.analysis.fitting.trial import Trial, TrialOptions, make_trials
-from acausal.analysis.wording import format_amount, format_table
+from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.compiler.flat.flat_model import FIXED, Lookup
 from acausal.compiler.flat.parameter_values import describe_table
 from acausal.core.arrays import Floats, Indices
@@ -77,7 +77,7 @@ def validate(
     given: dict[str, Any] = {"inputs": inputs, "initial": initial, "guess": guess, "solver": solver}
     given |= {"variants": variants, "rtol": rtol, "atol": atol, "max_step": max_step}
     if isinstance(parameters, Fit):
-        given = parameters._details.merge_options(given)
+        given = details_of(parameters).merge_options(given)
     else:
         given["parameters"] = parameters
     variants = given.pop("variants")
@@ -132,7 +132,7 @@ class Verdict:
         return self.value <= self.limit
 
 
-class Validation(Agreement):
+class Validation(Agreement[AgreementDetails]):
     """The result of `ac.validate`.
 
     Attributes:
@@ -186,7 +186,8 @@ class Validation(Agreement):
             where = details.format_label(each.source or "the model", k)
             message = each.message or "a requirement fails"
             lines.append(f"  from t = {each.time:.5g} s, {where}: {message}")
-        return "\n".join(lines + format_omitted(len(self._violations)) + self._format_findings())
+        lines += format_omitted(len(self._violations) - MAX_LINES)
+        return "\n".join(lines + self._format_findings())
 
     def _format_verdicts(self) -> list[str]:
         details, rows = self._details, [["limit on", "measure", "is", "may be", "verdict"]]
@@ -195,7 +196,8 @@ class Validation(Agreement):
             unit = details.units[each.output]
             amounts = [format_amount(x, unit, 4) for x in (each.value, each.limit)]
             rows.append([label, each.measure, *amounts, "passed" if each.passed else "FAILED"])
-        return format_table(rows, "<<>><") + format_omitted(len(self.verdicts)) if rows[1:] else []
+        more = format_omitted(len(self.verdicts) - MAX_LINES)
+        return format_table(rows, "<<>><") + more if self.verdicts else []
 
 
 def _read_limits(trials: list[Trial], given: Any) -> dict[str, dict[str, float]]:
@@ -204,14 +206,12 @@ def _read_limits(trials: list[Trial], given: Any) -> dict[str, dict[str, float]]
     units = {c.path: c.unit for trial in trials for c in trial.channels}
     names, limits = trials[0].names, {}
     for name, stated in (given or {}).items():
-        try:
+        with prefix_errors("In limits=: "):
             by_measure = stated if isinstance(stated, Mapping) else {"rmse": stated}
             for path in map(names.slot_path, find_slots(names, [name], "limits")):
                 if path not in units:
                     raise ModelError(f"{path!r} is not measured.{did_you_mean(path, units)}")
                 limits[path] = {k: _read_limit(k, v, units[path]) for k, v in by_measure.items()}
-        except ModelError as error:
-            raise ModelError(f"In limits=: {str(error).removeprefix('In limits=: ')}") from None
     return limits
 
 

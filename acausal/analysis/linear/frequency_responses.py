@@ -367,7 +367,7 @@ def find_signal(name: Any, paths: list[str], kind: str, names: Names | None) -> 
 
 def read_frequencies(hertz: Any) -> Floats:
     """Return a checked array in Hz from numbers, texts such as `"1 kHz"`, or a quantity."""
-    with prefix_errors("The frequencies: ", "."):
+    with prefix_errors("The frequencies: "):
         if is_quantity(hertz):
             found = floats(hertz.magnitude) * to_si(f"1 {unit_of(hertz)}", "Hz")
         else:

@@ -16,9 +16,9 @@ from acausal.analysis.sensitivity.sensitivities import sensitivity
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError, collect_warnings, listing, warn
 
-_REACH = 2.0  # standard deviations, of the probes along single inputs
+_AXIS_STEP = 2.0  # in standard deviations, of the probes along single inputs
 _MAX_AXES = 4
-_ALLOWED = 0.3  # a probe's misfit in output stds, for each std of its reach
+_MAX_MISFIT = 0.3  # in standard deviations of the output, for each one that a probe steps
 _NEIGHBOURS = 0.05  # of the times, on either side
 _NEGLIGIBLE = 0.1  # of an output's largest std
 _RUN_ERROR = 30  # times rtol
@@ -158,7 +158,7 @@ class _LinearityCheck:
             )
 
     def _is_axis(self, probe: int) -> bool:
-        return bool(abs(self._scores[probe]).max() == _REACH)
+        return bool(abs(self._scores[probe]).max() == _AXIS_STEP)
 
     def _ends_otherwise(self, outcome: RunOutcome) -> bool:
         own, wanted = self._spread.t, self._study.t
@@ -180,7 +180,7 @@ class _LinearityCheck:
         measure = np.maximum(nearby, _NEGLIGIBLE * std.max(axis=1, keepdims=True))
         error = self._study.settings.rtol * (1 if self._study.is_steady else _RUN_ERROR)
         noise = error * abs(mean).max(axis=1, keepdims=True) + _ROUNDING
-        return np.array([_ALLOWED * reach * measure + noise for reach in (1, _REACH)])
+        return np.array([_MAX_MISFIT * step * measure + noise for step in (1, _AXIS_STEP)])
 
     def _predict(self, probe: int) -> Floats:
         inputs = self._inputs
@@ -221,7 +221,7 @@ class _LinearityCheck:
 
 
 def _choose_probes(inputs: UncertainInputs, shares: Floats) -> Floats:
-    """Return the scores of the probes, in opposite pairs along the main inputs and diagonals.
+    """Return the probes as standard scores: opposite pairs along the main inputs and diagonals.
 
     The diagonals move all inputs at once, so they reveal products and inputs with a zero
     derivative.
@@ -229,7 +229,7 @@ def _choose_probes(inputs: UncertainInputs, shares: Floats) -> Floats:
     uncertain = np.flatnonzero(inputs.stds > 0)
     weights = shares.max(axis=0)[uncertain]
     chosen = uncertain[np.argsort(-weights, kind="stable")[:_MAX_AXES]]
-    axes = _REACH * np.eye(len(inputs))[chosen]
+    axes = _AXIS_STEP * np.eye(len(inputs))[chosen]
     # Any two inputs move together on the first diagonal, and most move apart on another.
     count = min(_MAX_AXES, 1 + (len(uncertain) - 1).bit_length()) if len(uncertain) else 0
     diagonals = np.zeros((count, len(inputs)))

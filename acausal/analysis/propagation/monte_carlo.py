@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import functools
 import math
-import numbers
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from acausal.analysis.arguments import check_whole_number
 from acausal.analysis.propagation.uncertain_inputs import UncertainInputs
 from acausal.analysis.runs.cases import Case
 from acausal.analysis.runs.run_set import RunSet, RunStatistics
-from acausal.analysis.runs.shared_times import SampleStore
+from acausal.analysis.runs.storage import SampleStore
 from acausal.analysis.runs.study import RunOutcome, Study
-from acausal.analysis.runs.traces import Trace, Tracer, find_jumps
+from acausal.analysis.runs.traces import Trace, find_jumps
+from acausal.analysis.runs.tracing import Tracer
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError, did_you_mean, listing
 from acausal.results.series import SeriesAccess
@@ -32,7 +33,11 @@ def draw_scores(sampling: str, count: Any, dimensions: int, seed: Any) -> Floats
     from scipy.special import ndtri
     from scipy.stats import qmc
 
-    _check_sampling(sampling, count, dimensions)
+    if sampling not in list(_SAMPLINGS):
+        hint = did_you_mean(str(sampling), _SAMPLINGS)
+        raise ModelError(f"There is no sampling={sampling!r}.{hint}")
+    if reason := describe_shortage(5 * dimensions, check_whole_number(count, "samples", 2)):
+        raise ModelError(f"{reason} Ask for fewer samples=.")
     try:
         generator: dict[str, Any] = {"seed": np.random.default_rng(seed)}
     except (TypeError, ValueError):
@@ -216,13 +221,3 @@ def _compute_moments(strip: Floats) -> Floats:
 
 def _divide(part: Any, whole: Any) -> Floats:
     return np.asarray(part / np.where(whole > 0, whole, np.nan))
-
-
-def _check_sampling(sampling: str, count: Any, dimensions: int) -> None:
-    if sampling not in list(_SAMPLINGS):
-        hint = did_you_mean(str(sampling), _SAMPLINGS)
-        raise ModelError(f"There is no sampling={sampling!r}.{hint}")
-    if not isinstance(count, numbers.Integral) or int(count) < 2:
-        raise ModelError(f"samples= takes a whole number from 2 on, not {count!r}.")
-    if reason := describe_shortage(5 * dimensions, int(count)):
-        raise ModelError(f"{reason} Ask for fewer samples=.")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -28,23 +29,20 @@ class UncertainInputs:
             raise ModelError(
                 "Say what is uncertain, with a dict such as {'winding.R': ac.Normal(0.5, 0.01)}."
             )
-        self._names, named = names, [Target(names, name) for name in given]
+        named = [Target(names, name) for name in given]
         check_distinct(named)
         by_path: dict[str, Marginal] = {}
         for target, distribution in zip(named, given.values(), strict=True):
-            by_path |= _make_marginals(target, distribution)
+            with prefix_errors(f"For {target.label}, "):
+                by_path |= _make_marginals(target, distribution)
         self.paths, self.marginals = list(by_path), list(by_path.values())
         self.targets = [Target(names, path) for path in self.paths]
         self.means = np.array([each.mean for each in self.marginals])
         self.stds = np.array([each.std for each in self.marginals])
-        self.correlation = _read_correlation(correlation, self.paths, self._find_correlated)
+        self.correlation = _read_correlation(correlation, names, self.paths)
 
     def __len__(self) -> int:
         return len(self.paths)
-
-    @functools.cached_property
-    def mixing(self) -> Floats:
-        return _compute_mixing(self.correlation, self.marginals, self.paths)
 
     @property
     def without_variance(self) -> list[str]:
@@ -53,15 +51,28 @@ class UncertainInputs:
 
     def values(self, scores: Floats) -> Floats:
         """Map rows of independent standard normal scores to a row of values for each input."""
-        mixed = (scores @ self.mixing).T
+        mixed = (scores @ self._mixing).T
         return np.array([each.values(own) for each, own in zip(self.marginals, mixed, strict=True)])
 
     def cases(self, values: Floats) -> Cases:
         return Cases(self.targets, list(values), is_grid=False)
 
-    def _find_correlated(self, name: Any) -> list[int]:
-        with prefix_errors("In correlation=: "):
-            return find_inputs(self._names, self.paths, name)
+    @functools.cached_property
+    def _mixing(self) -> Floats:
+        """The matrix that mixes independent normal scores to give the correlation.
+
+        A distribution that is not normal weakens the correlation of its scores, so that correlation
+        is raised to make up for it (the Nataf transformation).
+        """
+        of_scores, solve = self.correlation.copy(), functools.cache(_solve_score_correlation)
+        for a, b in np.argwhere(np.triu(self.correlation, 1)):
+            with prefix_errors(f"In correlation=, for {self.paths[a]} and {self.paths[b]}: "):
+                solved = solve(self.marginals[a], self.marginals[b], self.correlation[a, b])
+            of_scores[a, b] = of_scores[b, a] = solved
+        values, vectors = np.linalg.eigh(of_scores)
+        values[values < _ROUNDING**1.5] = 0
+        root = (vectors * np.sqrt(values)) @ vectors.T
+        return floats(root / np.linalg.norm(root, axis=0))
 
 
 def find_inputs(names: Names, paths: list[str], name: Any) -> list[int]:
@@ -75,7 +86,7 @@ def find_inputs(names: Names, paths: list[str], name: Any) -> list[int]:
 def _make_marginals(target: Target, distribution: Any) -> dict[str, Marginal]:
     scalars = target.scalars
     if not scalars:
-        raise ModelError("A table cannot be uncertain. Scale it by a parameter, and name that.")
+        raise ModelError("a table cannot be uncertain. Scale it by a parameter, and name that.")
     if isinstance(distribution, list) and len(distribution) == len(scalars) > 1:
         return {s.path: make_marginal(d, s) for s, d in zip(scalars, distribution, strict=True)}
     kinds = {(s.unit, s.is_difference): s for s in reversed(scalars)}
@@ -83,12 +94,12 @@ def _make_marginals(target: Target, distribution: Any) -> dict[str, Marginal]:
     return {s.path: by_kind[s.unit, s.is_difference] for s in scalars}
 
 
-def _read_correlation(given: Any, paths: list[str], find: Callable[[Any], list[int]]) -> Floats:
-    """Return the checked correlation matrix. `find` gives the inputs that a name stands for."""
+def _read_correlation(given: Any, names: Names, paths: list[str]) -> Floats:
+    """Return the checked correlation matrix of the inputs with these paths."""
     if given is None:
         return np.eye(len(paths))
     is_dict = isinstance(given, Mapping)
-    matrix = _read_pairs(given, paths, find) if is_dict else _read_matrix(given, paths)
+    matrix = _read_pairs(given, names, paths) if is_dict else _read_matrix(given, paths)
     if not (abs(matrix) <= 1 + _ROUNDING).all():
         raise ModelError(
             "correlation= takes coefficients from -1 to 1. Divide a covariance by the two standard "
@@ -104,22 +115,6 @@ def _read_correlation(given: Any, paths: list[str], find: Callable[[Any], list[i
             "positive semi-definite. Pairs that are not named count as 0."
         )
     return floats(np.clip((matrix + matrix.T) / 2, -1, 1))
-
-
-def _compute_mixing(correlation: Floats, marginals: Sequence[Marginal], paths: list[str]) -> Floats:
-    """Return the matrix that mixes independent normal scores to give this correlation.
-
-    A distribution that is not normal weakens the correlation of its scores, so that correlation is
-    raised to make up for it (the Nataf transformation).
-    """
-    of_scores, solve = correlation.copy(), functools.cache(_solve_score_correlation)
-    for a, b in np.argwhere(np.triu(correlation, 1)):
-        with prefix_errors(f"In correlation=, for {paths[a]} and {paths[b]}: "):
-            of_scores[a, b] = of_scores[b, a] = solve(marginals[a], marginals[b], correlation[a, b])
-    values, vectors = np.linalg.eigh(of_scores)
-    values[values < _ROUNDING**1.5] = 0
-    root = (vectors * np.sqrt(values)) @ vectors.T
-    return floats(root / np.linalg.norm(root, axis=0))
 
 
 def _read_matrix(given: Any, paths: list[str]) -> Floats:
@@ -138,9 +133,7 @@ def _read_matrix(given: Any, paths: list[str]) -> Floats:
     return matrix
 
 
-def _read_pairs(
-    given: Mapping[Any, Any], paths: list[str], find: Callable[[Any], list[int]]
-) -> Floats:
+def _read_pairs(given: Mapping[Any, Any], names: Names, paths: list[str]) -> Floats:
     matrix = np.full((len(paths), len(paths)), np.nan)
     np.fill_diagonal(matrix, 1)
     for pair, value in given.items():
@@ -150,7 +143,8 @@ def _read_pairs(
                 "correlation= takes a number for each pair of names, as in {('a.R', 'b.R'): 0.5}, "
                 f"not {pair!r}: {value!r}."
             )
-        places = [(a, b) for a in find(pair[0]) for b in find(pair[1])]
+        with prefix_errors("In correlation=: "):
+            places = list(itertools.product(*(find_inputs(names, paths, name) for name in pair)))
         for a, b in [(a, b) for a, b in places if a != b] or places:
             if abs(matrix[a, b] - value) > _ROUNDING:
                 raise ModelError(

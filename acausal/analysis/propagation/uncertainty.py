@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.analysis.arguments import is_steady
+from acausal.analysis.fitting.agreement import details_of
 from acausal.analysis.fitting.fit import Fit
 from acausal.analysis.outputs import ByName, Outputs, unwrap_scalar
 from acausal.analysis.propagation.first_order import FirstOrderSpread
@@ -28,15 +29,13 @@ from acausal.core.errors import Interrupted, ModelError, SimulationError, warn
 from acausal.core.units.display import is_temperature
 from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explain_misplaced_file
-from acausal.plotting.scales import Scale, choose_scales
+from acausal.plotting.scales import Scale, Units, choose_scales
 from acausal.simulation.model import Model
 from acausal.simulation.settings import check_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from acausal.plotting.scales import Units
 
 _MAX_LINES, _MAX_PRINTED_SHARES, _MAX_DRAWN_SHARES = 20, 4, 8
 _BANDS = {0.95: 0.2, 0.68: 0.35}  # level and opacity
@@ -84,7 +83,7 @@ def propagate(
     check_executor(executor)
     if isinstance(uncertain, Fit):
         given = options
-        uncertain, own, options = uncertain._details.prepare_propagation(given)
+        uncertain, own, options = details_of(uncertain).prepare_propagation(given)
         if is_steady(stop):
             options = _drop_transient_options(options, given)
         correlation = own if correlation is None else correlation
@@ -170,7 +169,7 @@ class Uncertainty:
 
     @property
     def shares(self) -> Mapping[Any, Mapping[Any, Any]]:
-        """`u.shares[output][input]` is a share of the variance. Correlated, it may be negative."""
+        """`u.shares[output][input]` is a share of the variance. It may be < 0 if correlated."""
         if not isinstance(spread := self._spread, FirstOrderSpread):
             raise ModelError("The shares of the inputs need method='linear'.")
 
@@ -192,9 +191,8 @@ class Uncertainty:
     @property
     def failures(self) -> dict[int, Exception]:
         """The errors of failed samples, by their number."""
-        return (
-            dict(self._spread.runs.failures) if isinstance(self._spread, MonteCarloSpread) else {}
-        )
+        spread = self._spread
+        return dict(spread.runs.failures) if isinstance(spread, MonteCarloSpread) else {}
 
     def quantile(self, name: Any, q: Any) -> Any:
         """Return the value that a share `q` lies below. Several shares give a row each."""
@@ -319,7 +317,7 @@ class Uncertainty:
         panel.grid(alpha=0.3)
 
     def __repr__(self) -> str:
-        spread, rows = self._spread, self._outputs.foremost
+        spread, rows = self._spread, self._outputs.shown
         when = "In the steady state" if spread.t is None else f"At t = {spread.t[-1]:g} s"
         if isinstance(spread, MonteCarloSpread) and spread.runs.terminated:
             when = "At the end of each run"
@@ -347,9 +345,7 @@ class Uncertainty:
             told = [f"{self.inputs[k]} {round(100 * shares[k])} %" for k in largest]
             more = ", ..." if len(shares) > _MAX_PRINTED_SHARES else ""
             return f"variance from {', '.join(told)}{more}"
-        ends = spread.compute_quantiles(row, only_final=True, levels=np.array([0.025, 0.975]))[
-            :, -1
-        ]
+        ends = self.final.quantile(self._outputs.paths[row], [0.025, 0.975])
         low, high = (format_rounded(end, spread.std[row, -1]) for end in ends)
         return f"95 % within {low} to {high} {self._outputs.units[row]}"
 
@@ -370,10 +366,10 @@ class Uncertainty:
         try:
             values = sampled.drawn[find_inputs(self._outputs.names, self.inputs, name)]
         except ModelError:
-            return self._outputs.select(name)  # for its error
+            return self._outputs.select(name)  # this raises the more helpful error
         return values[0] if len(values) == 1 else values.T
 
-    def _get_monte_carlo(self, wish: str) -> MonteCarloSpread:
+    def _get_monte_carlo(self, feature: str) -> MonteCarloSpread:
         if not isinstance(self._spread, MonteCarloSpread):
-            raise ModelError(f"For {wish}, use method='monte-carlo'.")
+            raise ModelError(f"For {feature}, use method='monte-carlo'.")
         return self._spread

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acausal.analysis.arguments import Target, check_distinct, make_key
+from acausal.analysis.distributions import Normal, Uniform
 from acausal.core.errors import ModelError
 from acausal.ir.names import Names
 from acausal.tables.table import Table
@@ -113,7 +114,7 @@ def format_value(value: Any, unit: str) -> str:
 
 
 def _read_column(target: Target, values: Any) -> list[Any]:
-    if hasattr(values, "ppf") or hasattr(values, "_marginal"):
+    if hasattr(values, "ppf") or isinstance(values, Normal | Uniform):
         raise ModelError(f"{target.label} is given a distribution; that is for ac.propagate.")
     try:
         listed = [] if isinstance(values, str | Mapping) else list(values)

@@ -12,7 +12,7 @@ import numpy as np
 from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.shared_times import SharedTimes
 from acausal.analysis.runs.study import RunOutcome, Study, measure_solution
-from acausal.analysis.runs.traces import TooManyTimesError
+from acausal.analysis.runs.tracing import TooManyTimesError
 from acausal.analysis.runs.workers import Keep, run_all
 from acausal.core.arrays import Floats, Indices, Mask, floats, mask_of
 from acausal.core.errors import ModelError, SimulationError, warn
@@ -21,7 +21,6 @@ from acausal.results.series import Series
 _MAX_PARTIAL_RESULTS = 100
 _MAX_WARNINGS = 10
 _NUMBER = re.compile(r"(?<![\w\[:.])[-+]?\d[\d,]*\.?\d*(e[-+]?\d+)?")
-_MAX_WINDOWS = 8  # whose statistics are cached, besides those of the whole span
 
 
 class RunSet:
@@ -57,7 +56,7 @@ class RunSet:
     def notes(self) -> list[str]:
         """The remarks of the single runs, for the report of the whole study."""
         return [
-            text if count == len(self.cases) else self._attribute(run, text, count)
+            text if count == len(self.cases) else self._prefix_with_run(run, text, count)
             for run, text, count in sorted(self._notes.values())
         ]
 
@@ -77,7 +76,7 @@ class RunSet:
             self.terminated = dict(sorted(self.terminated.items()))
             if (shared := self.shared) is not None:
                 shared.finish()
-                self.t, self.shared = shared.t, shared if shared.has_added else None
+                self.t, self.shared = shared.t, shared if len(shared.added) else None
         return True
 
     def describe_count(self, count: int) -> str:
@@ -92,7 +91,7 @@ class RunSet:
                 warn(text)
         kinds = sorted(self._warnings.values())
         for run, text, count in kinds[:_MAX_WARNINGS]:
-            warn(self._attribute(run, text, count))
+            warn(self._prefix_with_run(run, text, count))
         if len(kinds) > _MAX_WARNINGS:
             warn(f"The {self._noun}s gave {len(kinds) - _MAX_WARNINGS:,} more kinds of warning.")
 
@@ -115,7 +114,7 @@ class RunSet:
                 tally[kind] = *min((first, said), (run, text)), count + 1
         self.ends[run], self.is_done[run] = outcome.end, True
 
-    def _attribute(self, run: int, text: str, count: int) -> str:
+    def _prefix_with_run(self, run: int, text: str, count: int) -> str:
         return f"In {self.describe_count(count)}, first with {self.cases.describe(run)}: {text}"
 
 
@@ -139,8 +138,7 @@ class RunStatistics(Series):
         """Return the four rows of `measure_solution` by run and output, up to each run's end."""
         if self._study.adds_times and (start, stop) == self._span():
             return self._runs.measures[rows].transpose(1, 2, 0)
-        known = self._known.pop((start, stop), {})
-        self._known = dict([*self._known.items()][-_MAX_WINDOWS:]) | {(start, stop): known}
+        known = self._known.setdefault((start, stop), {})
         if missing := [row for row in dict.fromkeys(rows) if row not in known]:
             paths = [self._study.outputs.paths[row] for row in missing]
             runs = np.flatnonzero(self._find_ends() >= start)

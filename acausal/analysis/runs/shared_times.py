@@ -7,30 +7,19 @@ of runs only if their jumps lie apart, and it does not depend on the order of th
 
 from __future__ import annotations
 
-import tempfile
-import threading
-import weakref
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from acausal.analysis.runs.traces import (
-    FINE_LINE_ERROR,
-    MEMORY_REMEDY,
-    TooManyTimesError,
-    Trace,
-    interpolate,
-)
+from acausal.analysis.runs.storage import Spool
+from acausal.analysis.runs.traces import Trace, interpolate
+from acausal.analysis.runs.tracing import FINE_LINE_ERROR, MEMORY_REMEDY, TooManyTimesError
 from acausal.core.arrays import Floats, Mask, measure_ranges
-from acausal.core.errors import DataError
 from acausal.runtime.output.thinning import LINE_ERROR, find_reaches
 from acausal.simulation.memory import describe_shortage
 
 _CHORD_ERROR = LINE_ERROR - FINE_LINE_ERROR  # of a range
 _NOISE_MARGIN = 4.0
-_MAX_IN_MEMORY = 64 * 2**20  # bytes
-_STRIP_BYTES = 8 * 2**20
 
 
 class TraceDetail(NamedTuple):
@@ -65,7 +54,7 @@ def _find_last_window(trace: Trace, allowed: Floats, is_even: Mask) -> Floats:
 
 
 class SharedTimes:
-    """A collector of the details of the runs. After `finish`, `t` resolves them all."""
+    """Collects the details of the runs, and chooses the times `t` that resolve them all."""
 
     def __init__(self, even: Floats, run_count: int) -> None:
         self.t = self._even = even
@@ -74,10 +63,6 @@ class SharedTimes:
         self._spool = Spool()
         self._places = np.zeros((run_count, 3), dtype=np.int64)
         """For each run: its position in the spool, and its numbers of added and of even times."""
-
-    @property
-    def has_added(self) -> bool:
-        return len(self.t) > len(self._even)
 
     def keep(self, run: int, detail: TraceDetail, even_count: int) -> None:
         """Store the detail of a run. Raise a TooManyTimesError as soon as all cannot fit."""
@@ -98,12 +83,13 @@ class SharedTimes:
                 raise TooManyTimesError(f"{reason} {MEMORY_REMEDY}")
 
     def finish(self) -> None:
+        """Choose `t` for the runs so far. `added` has those of its times that are not even."""
         self._windows = _drop_wider(np.hstack([self._windows, *self._new_windows]))
         self._new_windows, self._new_count = [], 0
         self.t = np.union1d(self._even, _choose_times(self._windows))
         self._even_lines = self.t.searchsorted(self._even)
         self._added_lines = np.delete(np.arange(len(self.t)), self._even_lines)
-        self._added = self.t[self._added_lines]
+        self.added = self.t[self._added_lines]
 
     def fill(self, run: int, rows: list[int], at_even: Floats) -> Floats:
         """Return these outputs of one run over `t`, given their values at the even times."""
@@ -112,14 +98,13 @@ class SharedTimes:
         filled[:, self._even_lines] = at_even
         if even_count == 0:
             return filled
-        own = np.array([self._spool.read(first + (row + 1) * count, count) for row in (-1, *rows)])
+        stored = [0, *(row + 1 for row in rows)]  # the times come before the outputs
+        own = np.array([self._spool.read(first + k * count, count) for k in stored])
         t = np.concatenate([self._even[:even_count], own[0]])
         order = np.argsort(t, kind="stable")
         values = np.hstack([at_even[:, :even_count], own[1:]])[:, order]
-        reached = self._added.searchsorted(t[order[-1]], "right")
-        filled[:, self._added_lines[:reached]] = interpolate(
-            t[order], values, self._added[:reached]
-        )
+        reached = self.added.searchsorted(t[order[-1]], "right")
+        filled[:, self._added_lines[:reached]] = interpolate(t[order], values, self.added[:reached])
         return filled
 
 
@@ -139,61 +124,3 @@ def _choose_times(windows: Floats) -> Floats:
         window = following[window]
         chosen.append(window - 1)
     return np.asarray(starts[chosen])
-
-
-class Spool:
-    """A long array of floats, in memory while it is small and otherwise in a temporary file."""
-
-    def __init__(self, size: int = 0, content: bytes = b"") -> None:
-        self.size = size
-        self._file = tempfile.SpooledTemporaryFile(_MAX_IN_MEMORY)  # noqa: SIM115
-        self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
-        if size:
-            self._file.truncate(8 * size)  # this moves a large array to a file before it is filled
-            self.write(size - 1, np.zeros(1))
-            self.write(0, np.frombuffer(content))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Spool, (self.size, self.read(0, self.size).tobytes())
-
-    def write(self, first: int, values: Floats) -> None:
-        try:
-            self._file.seek(8 * first)
-            self._file.write(values.tobytes())
-            self._file.flush()
-        except OSError as error:
-            raise DataError(
-                f"The runs do not fit into {tempfile.gettempdir()}: {error.strerror}. Name fewer "
-                "outputs=, give times=, such as times=501, or set TMPDIR."
-            ) from error
-        self.size = max(self.size, first + values.size)
-
-    def read(self, first: int, count: int) -> Floats:
-        with self._lock:
-            self._file.seek(8 * first)
-            return np.frombuffer(self._file.read(8 * count))
-
-
-class SampleStore:
-    """A table with a row for each sample, written by rows and read by strips of columns.
-
-    Each strip is contiguous and has all samples, so quantiles are exact in bounded memory.
-    """
-
-    def __init__(self, samples: int, columns: int) -> None:
-        self._samples, self._columns = samples, columns
-        self._width = max(1, _STRIP_BYTES // (8 * samples))
-        self._spool = Spool(samples * columns)
-
-    def write(self, sample: int, row: Floats) -> None:
-        for first in range(0, self._columns, self._width):
-            piece = row[first : first + self._width]
-            self._spool.write(first * self._samples + sample * len(piece), piece)
-
-    def read_strips(self, start: int, stop: int) -> Iterator[Floats]:
-        """Yield the strips that make up these columns. A row that was not written is zero."""
-        for first in range(start - start % self._width, stop, self._width):
-            width = min(self._width, self._columns - first)
-            strip = self._spool.read(first * self._samples, width * self._samples)
-            yield strip.reshape(self._samples, width)[:, max(0, start - first) : stop - first]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,18 +15,18 @@ from acausal.analysis.arguments import (
     drop_signals,
     find_slots,
     is_steady,
-    make_key,
+    key_by_path,
+    merge_after,
 )
 from acausal.analysis.outputs import Outputs
 from acausal.analysis.points.operating_point import list_caveats
 from acausal.analysis.points.steady_states import steady_state
 from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.shared_times import TraceDetail, find_detail
-from acausal.analysis.runs.traces import FINE_LINE_ERROR, Tracer, build_settings, run_model
+from acausal.analysis.runs.tracing import FINE_LINE_ERROR, Tracer, build_settings, run_model
 from acausal.core.arrays import Floats, mask_of
 from acausal.core.errors import ModelError, SimulationError, collect_warnings
 from acausal.frontends.python.component import Component
-from acausal.ir.levels import InactiveError
 from acausal.ir.names import Names
 from acausal.native import routines
 from acausal.results.series import SeriesAccess
@@ -74,7 +73,7 @@ class RunOutcome:
 
 
 class Study:
-    """The shared part of many runs. Call `prepare` with the cases; it is constant after that."""
+    """The model and options that many runs share. It does not change after `prepare`."""
 
     outputs: Outputs
     _question: Callable[[Study, Case], Any] | None = None
@@ -110,8 +109,9 @@ class Study:
         self.warnings: list[str] = []
         find_slots(self.names, as_name_list(self.options.get("frozen"), "frozen"), "frozen")
         self._rewire(self.options.get("parameters"), self.options.get("inputs"))
-        for name in self.options.keys() & {"parameters", "inputs"}:
-            self.options[name] = self._key_by_path(self.options[name])
+        with collect_warnings():  # `_rewire` has given them
+            for name in self.options.keys() & {"parameters", "inputs"}:
+                self.options[name] = key_by_path(self.names, drop_signals(self.options[name]), name)
 
     @property
     def names(self) -> Names:
@@ -154,8 +154,7 @@ class Study:
 
     def build_arguments(self, case: Case) -> dict[str, Any]:
         """Return the arguments for `simulate` or `steady_state`. The case overrides patterns."""
-        fixed = self.options.get("parameters", {})
-        parameters = {key: value for key, value in fixed.items() if key not in case} | case
+        parameters = merge_after(self.options.get("parameters", {}), case)
         arguments = self.options | {"start": self.start, "parameters": parameters}
         if starts := find_named_initials(case):
             # A varied start comes after `initial=`, and must not act on a steady state there.
@@ -243,13 +242,6 @@ class Study:
         self.warnings += caught
         if flat is not flat_of(self.model):
             self.model = Model(flat)
-
-    def _key_by_path(self, given: Mapping[Any, Any]) -> Case:
-        plain = {}
-        for name, value in drop_signals(given).items():
-            with contextlib.suppress(InactiveError):
-                plain[make_key(self.names, name)] = value
-        return plain
 
     def _find_fixed_slots(self, cases: Cases) -> list[int]:
         """Return the slots that some run gives an initial value or guess, and check their names."""

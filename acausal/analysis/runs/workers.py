@@ -6,6 +6,7 @@ import collections
 import contextlib
 import contextvars
 import ctypes
+import functools
 import io
 import math
 import multiprocessing
@@ -26,20 +27,16 @@ import cloudpickle
 
 from acausal.analysis.runs.cases import Case
 from acausal.analysis.runs.study import RunOutcome, Study
-from acausal.analysis.runs.traces import stop_request
+from acausal.analysis.runs.tracing import stop_request
 from acausal.core.errors import ModelError, SimulationError
 from acausal.simulation.progress import is_interactive
 from acausal.symbolic.callees import Function
 
 TimedOutcomes = tuple[list[RunOutcome], float]
 """The outcomes of some runs, and the seconds that they took."""
-
-_RECOUNT_SECONDS = 2.0  # a cluster may grow
-_MAX_CACHED_STUDIES = 2
-_cached_studies: dict[str, Study] = {}  # in a worker process, by token
-_cache_lock = threading.Lock()
 Keep = Callable[[int, RunOutcome], None]
 
+_RECOUNT_SECONDS = 2.0  # a cluster may grow
 _MAX_TASK_BYTES = 4_000_000
 _MIN_FORKED_RUNS, _SHORT_RUN_SECONDS = 200, 0.008
 _POLL_SECONDS = 0.2  # on Windows, Ctrl-C does not end a wait
@@ -232,15 +229,15 @@ def _run_timed(
     return outcomes, time.perf_counter() - began
 
 
-def _run_packed(token: str, packed_study: bytes, cases: bytes) -> bytes:
-    """Do some runs in a worker process, which unpickles each study only once."""
-    with _cache_lock:
-        if token not in _cached_studies:
-            _cached_studies[token] = pickle.loads(packed_study)
-            if len(_cached_studies) > _MAX_CACHED_STUDIES:
-                del _cached_studies[next(iter(_cached_studies))]
-        study = _cached_studies[token]
-    outcomes, seconds = _run_timed(study, pickle.loads(cases))
+@functools.lru_cache(2)
+def _load_study(token: str, packed: bytes) -> Any:
+    """Unpickle a study once in each worker. The token keeps equal studies from sharing state."""
+    return pickle.loads(packed)
+
+
+def _run_packed(token: str, study: bytes, cases: bytes) -> bytes:
+    """Do some runs in a worker process."""
+    outcomes, seconds = _run_timed(_load_study(token, study), pickle.loads(cases))
     for outcome in outcomes:
         if (error := outcome.error) is not None:
             try:
@@ -263,19 +260,17 @@ def run_all(study: Study, cases: Sequence[Case], executor: Any, keep: Keep) -> N
     with contextlib.ExitStack() as stack:
         workers = _fork_workers(study) if is_short else _wrap_executor(executor, study)
         stack.callback(workers.close)
-        bar = None
+        dispatcher = _Dispatcher(workers, study, cases, done)
+        stack.callback(dispatcher.cancel)
+        outcomes: Any = dispatcher.gather()
         if is_interactive() if study.progress is None else study.progress:
             from tqdm import tqdm
 
-            style: dict[str, Any] = {"desc": study.names.title, "unit": "run", "leave": False}
-            bar = tqdm(total=len(cases), initial=done, delay=0 if study.progress else 1, **style)
-            stack.callback(bar.close)
-        dispatcher = _Dispatcher(workers, study, cases, done)
-        stack.callback(dispatcher.cancel)
-        for run, outcome in dispatcher.gather():
+            style: dict[str, Any] = {"leave": False, "delay": 0 if study.progress else 1}
+            bar = tqdm(outcomes, study.names.title, len(cases), initial=done, unit="run", **style)
+            outcomes = stack.enter_context(bar)
+        for run, outcome in outcomes:
             keep(run, outcome)
-            if bar is not None:
-                bar.update()
 
 
 class _Dispatcher:

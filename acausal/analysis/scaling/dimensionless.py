@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis.arguments import prefix_errors
+from acausal.analysis.arguments import Scalar, find_scalars, prefix_errors
 from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.compiler.flat.batches import Batch, find_incidence
 from acausal.compiler.flat.flat_model import FlatModel
@@ -21,12 +21,6 @@ from acausal.core.errors import ModelError, counted, listing
 from acausal.core.units.dimensions import BASE_UNITS, Dimension
 from acausal.core.units.quantities import dimension_of, si_unit
 from acausal.frontends.python.component import Component
-from acausal.frontends.python.translation.paths import (
-    find_paths,
-    is_pattern,
-    match_members,
-    match_slots,
-)
 from acausal.ir.names import ORDERS
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import (
@@ -34,7 +28,6 @@ from acausal.simulation.overrides import (
     evaluate_conditions,
     find_named_initials,
     merge_conditions,
-    parse_initial_name,
 )
 from acausal.simulation.preparation import list_entries
 from acausal.symbolic.nodes import ZERO, parameter, substitute, walk
@@ -57,7 +50,6 @@ _SCALES = {
     "temperature": "K",
 }
 _MAX_PRINTED = 20
-Powers = dict[int, Fraction]
 _Rows = list[list[Fraction]]
 
 
@@ -158,12 +150,15 @@ class DimensionlessGroups(Sequence[ParameterProduct]):
             if first != each.path and each.dimension and each.dimension not in self._basis:
                 below = {first: Fraction(1)}
             else:
-                below = self._solve_powers(each.dimension) or {}
+                below = self._solve_powers(each.dimension)
             yield self._multiply({each.path: Fraction(1)} | {k: -n for k, n in below.items()})
 
-    def _solve_powers(self, dimension: Dimension | None) -> dict[str, Fraction] | None:
-        powers = _solve_exponents(dimension, self._basis) if dimension else None
-        return {self.repeating[k]: power for k, power in powers.items()} if powers else None
+    def _solve_powers(self, dimension: Dimension | None) -> dict[str, Fraction]:
+        """Return the powers of the repeating parameters whose product has this dimension."""
+        rows, pivots = _reduce([*self._basis, dimension or {}])
+        if len(self._basis) in pivots:
+            return {}
+        return {self.repeating[k]: row[-1] for k, row in zip(pivots, rows, strict=True) if row[-1]}
 
     def _find_scale(self, unit: str) -> ParameterProduct | None:
         powers = self._solve_powers(dimension_of(unit))
@@ -222,6 +217,8 @@ def dimensionless_groups(
 
 
 class _QuantityFinder:
+    """Reads the values and units of a model's parameters and initial values."""
+
     def __init__(self, flat: FlatModel, overrides: Changes, changes: Any) -> None:
         self.flat, self._overrides, self._changes = flat, overrides, changes
         self._p: ParameterArray = evaluate_parameters(flat, overrides)
@@ -246,44 +243,35 @@ class _QuantityFinder:
 
     def _find_usable(self, name: Any) -> list[_Quantity]:
         """Return the entries of a name, pattern or vector that can be part of a group."""
-        inner = parse_initial_name(name)
-        paths = find_paths(self.flat.names, name if inner is None else inner)[0]
-        look_up = self._find_parameters if inner is None else self._find_initial_values
-        found = [each for path in paths for each in look_up(path)]
+        found = list(self._read_fixed(find_scalars(self.flat.names, name)))
         if usable := [each for each in found if not each.fault]:
             return usable
         raise ModelError(
             f"{found[0].path} {found[0].fault}, so it cannot be part of a group. Leave it out."
             if found
-            else f"Nothing that matches {name!r} has a fixed value."
+            else f"Nothing that matches {name!r} has a fixed value. If it varies during a run, "
+            "name a parameter that sets it."
         )
-
-    def _find_parameters(self, path: str) -> Iterator[_Quantity]:
-        for member in match_members(self.flat.names, path, parameters=True):
-            if member.parameter is not None and member.variable not in self.flat.driven_inputs:
-                yield self._read_parameter(member.parameter)
-            elif not is_pattern(self.flat.names, path):
-                raise ModelError(
-                    f"{path} varies during a run. Name a parameter that sets it, or its start as "
-                    f"'initial({path})'."
-                )
 
     def _read_parameter(self, index: int) -> _Quantity:
         names = self.flat.names
         unit = names.parameter(index)[1].unit
         return _Quantity(names.parameter_path(index), float(self._p[index]), unit)
 
-    def _find_initial_values(self, path: str) -> Iterator[_Quantity]:
-        names = self.flat.names
-        own = evaluate_conditions(names, self.flat.initial, self._p)
+    def _read_fixed(self, scalars: list[Scalar]) -> Iterator[_Quantity]:
+        """Yield the values, except of inputs that follow a signal and of starts that are open."""
+        flat, names = self.flat, self.flat.names
+        own = evaluate_conditions(names, flat.initial, self._p)
         starts = merge_conditions(names, own, find_named_initials(self._changes), "parameters")
-        for slot in match_slots(names, path):
-            variable, order = divmod(slot, ORDERS)
-            label = names.variable_path(variable, order)
-            if slot not in starts and not order and self.flat.start[variable] >= 0:
-                starts[slot] = float(self._p[self.flat.start[variable]])
-            if slot in starts:
-                yield _Quantity(f"initial({label})", starts[slot], names.slot_unit(slot))
+        for each in scalars:
+            variable, order = divmod(each.index, ORDERS)
+            if not each.is_initial:
+                if names.find(each.path).variable not in flat.driven_inputs:
+                    yield self._read_parameter(each.index)
+            elif each.index in starts:
+                yield _Quantity(each.path, starts[each.index], each.unit)
+            elif order == 0 and flat.start[variable] >= 0:
+                yield _Quantity(each.path, float(self._p[flat.start[variable]]), each.unit)
 
 
 def _choose_repeating(quantities: list[_Quantity], fixed: list[_Quantity]) -> list[_Quantity]:
@@ -317,14 +305,6 @@ def _format_power(symbol: str, power: Fraction) -> str:
     if power.denominator > 1:
         return f"{symbol}^({power})"
     return symbol + {1: "", 2: "²", 3: "³"}.get(int(power), f"^{power}")
-
-
-def _solve_exponents(wanted: Dimension, basis: Sequence[Dimension]) -> Powers | None:
-    """Return the powers of independent dimensions whose product is `wanted`, or None."""
-    rows, pivots = _reduce([*basis, wanted])
-    if len(basis) in pivots:
-        return None
-    return {pivot: row[-1] for pivot, row in zip(pivots, rows, strict=True) if row[-1]}
 
 
 def _choose_basis(dimensions: Sequence[Dimension], fixed: int) -> list[int]:
@@ -378,7 +358,7 @@ def _pivot(rows: _Rows, i: int, j: int) -> _Rows:
 def _find_independent_parameters(
     flat: FlatModel, p: ParameterArray, overridden: Collection[int]
 ) -> Indices:
-    """Return the parameters that the equations read. A derived one gives its sources instead."""
+    """Return the parameters that the equations read. Replace a derived one by its sources."""
     events, size = flat.events, len(p)
     is_live = ~_find_idle_rows(flat)
     batches = [batch.take(is_live[batch.rows]) for batch in flat.batches]
@@ -389,11 +369,11 @@ def _find_independent_parameters(
         _find_reads(batch.take(~is_cut[batch.rows]), p) for batch in flat.parameters.bindings
     ]
     targets, sources = (joined([pair[side] for pair in bindings]) for side in (0, 1))
-    is_derived = mask_of(size, targets[_spread(is_named, sources, targets)[sources]])
-    return np.flatnonzero(_spread(is_read, targets, sources) & is_named & ~is_derived)
+    is_derived = mask_of(size, targets[_mark_reachable(is_named, sources, targets)[sources]])
+    return np.flatnonzero(_mark_reachable(is_read, targets, sources) & is_named & ~is_derived)
 
 
-def _spread(marks: Mask, tails: Indices, heads: Indices) -> Mask:
+def _mark_reachable(marks: Mask, tails: Indices, heads: Indices) -> Mask:
     """Mark everything that the edges from `tails` to `heads` reach from the marked vertices."""
     marks = marks.copy()
     while not marks[reached := heads[marks[tails]]].all():

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from acausal.analysis.arguments import (
+    Scalar,
     as_list,
     as_name_list,
     check_no_tables,
-    find_settable,
-    find_slots,
-    get_parameter_index,
+    find_scalars,
     is_steady,
+    prefix_errors,
 )
 from acausal.analysis.points.balance import compute_sizes
 from acausal.analysis.points.operating_point import OperatingPoint, check_validity, list_caveats
@@ -32,7 +32,7 @@ from acausal.results.series import SeriesAccess
 from acausal.simulation.initialization.consistent_start import find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.model import Model, as_model, flat_of
-from acausal.simulation.overrides import find_named_initials, parse_initial_name
+from acausal.simulation.overrides import find_named_initials
 from acausal.simulation.preparation import Prepared, list_entries, prepare, read_values
 from acausal.simulation.program import Program
 from acausal.simulation.program_paths import locate_paths, select_outputs
@@ -116,17 +116,6 @@ def sensitivity(
     return study.report(None if times is None else study.find_effects)
 
 
-class _Direction(NamedTuple):
-    """A parameter by its index, or an initial value by its slot."""
-
-    path: str
-    is_initial: bool
-    key: int
-    unit: str
-    low: float = -np.inf
-    high: float = np.inf
-
-
 class _SensitivityStudy(abc.ABC):
     """Finds the sensitivities, by finite differences where they cannot be integrated.
 
@@ -135,17 +124,17 @@ class _SensitivityStudy(abc.ABC):
 
     def __init__(self, run: Prepared, wrt: Any, outputs: Any) -> None:
         self._wrt, self._is_degenerate = _read_wrt(run, wrt), False
-        self._run = run = _fix_initial_values(run, [d.key for d in self._wrt if d.is_initial])
+        self._run = run = _fix_initial_values(run, [d.index for d in self._wrt if d.is_initial])
         self._paths = run.with_program(lambda program, _: _select_paths(program, outputs))
         initial = run.settings.initial
         self._nominal = floats(
-            [(initial if d.is_initial else run.values)[d.key] for d in self._wrt]
+            [(initial if d.is_initial else run.values)[d.index] for d in self._wrt]
         )
         self._lengths = compute_sizes(np.nan_to_num(self._nominal, posinf=0, neginf=0))
 
     @abc.abstractmethod
     def _solve(self, seeds: Seeds) -> tuple[Any, Floats, bool]:
-        """Return the run, its derivatives by output and direction, and if jumps may be missed."""
+        """Return the run, its derivatives by output and direction, and `may_miss_jumps`."""
 
     @abc.abstractmethod
     def _solve_perturbed(self, k: int, values: Floats, like: Any) -> Floats:
@@ -186,7 +175,7 @@ class _SensitivityStudy(abc.ABC):
             notes.append(f"A jump without an event shifts with {shifting}, {_FROM_DIFFERENCES}")
         notes += list_caveats(values) if isinstance(values, OperatingPoint) else []
         nominal = {each.path: float(self._nominal[k]) for k, each in enumerate(self._wrt)}
-        units = {each.path: each.unit for each in self._wrt}
+        units = {each.path: each.unit or "" for each in self._wrt}
         return Sensitivity(values, self._paths, nominal, units, matrix, notes, find_effects)
 
     def _correct(self, matrix: Floats, k: int, like: Result) -> bool:
@@ -201,8 +190,8 @@ class _SensitivityStudy(abc.ABC):
     def _make_seeds(self, left_out: set[int]) -> Seeds:
         count = len(self._wrt)
         rows = np.diag(np.where(mask_of(count, list(left_out)), 0.0, self._lengths))
-        parameters = {d.key: rows[k] for k, d in enumerate(self._wrt) if not d.is_initial}
-        initial = {d.key: rows[k] for k, d in enumerate(self._wrt) if d.is_initial}
+        parameters = {d.index: rows[k] for k, d in enumerate(self._wrt) if not d.is_initial}
+        initial = {d.index: rows[k] for k, d in enumerate(self._wrt) if d.is_initial}
         return Seeds(SparseRows.of(parameters, count), SparseRows.of(initial, count))
 
     def _take_differences(self, k: int, like: Result | OperatingPoint) -> Floats:
@@ -258,8 +247,8 @@ class _TransientStudy(_SensitivityStudy):
 
     def _simulate(self, k: int, value: float, like: Result, times: Floats) -> Result:
         overrides = dict(self._run.settings.overrides)
-        starts = {d.key: float(self._nominal[j]) for j, d in enumerate(self._wrt) if d.is_initial}
-        (starts if self._wrt[k].is_initial else overrides)[self._wrt[k].key] = value
+        starts = {d.index: float(self._nominal[j]) for j, d in enumerate(self._wrt) if d.is_initial}
+        (starts if self._wrt[k].is_initial else overrides)[self._wrt[k].index] = value
         settings = self._settings.replace(
             overrides=overrides,
             times=times if like.terminated is None else np.append(times[:-1], self._settings.stop),
@@ -294,31 +283,24 @@ class _SteadyStudy(_SensitivityStudy):
         return point, located.merge(of_variables, solved.dp[located.parameters]), False
 
     def _solve_perturbed(self, k: int, values: Floats, like: Any) -> Floats:
-        runs = (self._search.prepare_run({self._wrt[k].key: value}) for value in values.tolist())
+        runs = (self._search.prepare_run({self._wrt[k].index: value}) for value in values.tolist())
         points = [OperatingPoint(solve_steady_state(self._search, run)) for run in runs]
         return np.array([[point[path] for path in self._paths] for point in points])
 
 
-def _read_wrt(run: Prepared, wrt: Any) -> list[_Direction]:
-    flat, found = flat_of(run.model), []
-    for name in as_name_list(wrt, "wrt"):
-        if inner := parse_initial_name(name):
-            for slot in find_slots(flat.names, inner, "wrt"):
-                path, unit = f"initial({flat.names.slot_path(slot)})", flat.names.slot_unit(slot)
-                found.append(_Direction(path, True, slot, unit or ""))
-            continue
-        for member in find_settable(flat.names, name, "wrt"):
-            if member.variable in flat.driven_inputs:
-                raise ModelError(
-                    f"In wrt=: the input {member.path} follows a signal. Name a parameter of that, "
-                    f"such as {member.path + '.amplitude'!r}, or give the input a number in "
-                    "inputs=."
-                )
-            check_no_tables([member], run.values, "wrt")
-            info = flat.names.parameter(key := get_parameter_index(member))[1]
-            found.append(_Direction(member.path, False, key, info.unit or "", info.low, info.high))
+def _read_wrt(run: Prepared, wrt: Any) -> list[Scalar]:
+    flat, given = flat_of(run.model), as_name_list(wrt, "wrt")
+    with prefix_errors("In wrt=: "):
+        found = [scalar for name in given for scalar in find_scalars(flat.names, name)]
     if not found:
         raise ModelError("wrt= names nothing. Give the parameters to differentiate by.")
+    for member in [flat.names.find(each.path) for each in found if not each.is_initial]:
+        if member.variable in flat.driven_inputs:
+            raise ModelError(
+                f"In wrt=: the input {member.path} follows a signal. Name a parameter of that, "
+                f"such as {member.path + '.amplitude'!r}, or give the input a number in inputs=."
+            )
+        check_no_tables([member], run.values, "wrt")
     return list(dict.fromkeys(found))
 
 

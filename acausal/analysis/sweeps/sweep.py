@@ -16,8 +16,8 @@ from acausal.analysis.outputs import ByName
 from acausal.analysis.runs.cases import Cases, format_value, read_cases
 from acausal.analysis.runs.run_set import RunSet, RunStatistics
 from acausal.analysis.runs.study import RunOutcome, Study
-from acausal.analysis.runs.traces import MEMORY_REMEDY
-from acausal.analysis.wording import format_title
+from acausal.analysis.runs.tracing import MEMORY_REMEDY
+from acausal.analysis.wording import format_table, format_title
 from acausal.core.arrays import Copied, Floats, Mask, floats, hand_out
 from acausal.core.errors import (
     AcausalError,
@@ -32,7 +32,7 @@ from acausal.frontends.python.component import Component
 from acausal.io import result_files as formats
 from acausal.ir.names import name_entry
 from acausal.plotting.file_hint import explain_misplaced_file
-from acausal.plotting.scales import choose_scales
+from acausal.plotting.scales import Units, choose_scales
 from acausal.simulation.memory import describe_shortage
 from acausal.simulation.model import Model, flat_of
 from acausal.simulation.preparation import prepare
@@ -49,8 +49,6 @@ from acausal.tables.table import Table, get_piecewise
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
-
-    from acausal.plotting.scales import Units
 
 _MAX_LINES, _MAX_COLUMNS, _MAX_FAILURES = 20, 6, 3
 _MAX_FILLED_BYTES = 256e6  # for caching outputs over all of `t`
@@ -257,9 +255,7 @@ class Sweep:
             import pandas
         except ImportError as error:
             raise ImportError("to_pandas needs pandas: pip install pandas") from error
-        columns = {
-            name: list(values) for name, values in [*self.values.items(), *self.final.items()]
-        }
+        columns = {name: list(values) for name, values in {**self.values, **self.final}.items()}
         frame = pandas.DataFrame(columns).rename_axis("run")
         errors = {run: str(error) for run, error in self.failures.items()}
         frame[self._make_unique("error")] = pandas.Series(errors, dtype=object)
@@ -299,21 +295,18 @@ class Sweep:
         return "\n".join([heading, *self._format_table(), *notes, *record.notes])
 
     def _format_table(self) -> list[str]:
-        rows, targets = self._outputs.foremost[:_MAX_COLUMNS], self.cases.targets
+        rows, targets = self._outputs.shown[:_MAX_COLUMNS], self.cases.targets
         titles = [format_title(target.label, target.unit) for target in targets]
         titles += [format_title(self._outputs.paths[k], self._outputs.units[k]) for k in rows]
-        lines = [["run", *titles, ""]]
-        half = _MAX_LINES // 2
-        for run in range(len(self)) if len(self) <= _MAX_LINES else np.r_[:half, -half:0]:
-            if run == -half:
-                lines.append(["...", *[""] * (len(lines[0]) - 1)])
-            case, number = self.cases[run], run % len(self)
+        lines, half = [["run", *titles, ""]], _MAX_LINES // 2
+        for run in sorted({*range(len(self))[:half], *range(len(self))[-half:]}):
+            case = self.cases[run]
             given = [format_value(case[t.key], "") if t.key in case else "" for t in targets]
             finals = ["" if np.isnan(x) else f"{x:.6g}" for x in self._final[rows, run]]
-            lines.append([str(number), *given, *finals, self._describe_ending(number)])
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        widths[-1] = 0  # the endings are flush left
-        return [("  " + "  ".join(map(str.rjust, line, widths))).rstrip() for line in lines]
+            lines.append([str(run), *given, *finals, self._describe_ending(run)])
+        if len(self) > _MAX_LINES:
+            lines.insert(half + 1, ["...", *[""] * len(titles), ""])
+        return format_table(lines, ">" * (len(titles) + 1) + "<")
 
     def _describe_ending(self, run: int) -> str:
         when = "" if np.isnan(self.ends[run]) else f" at t = {self.ends[run]:.6g} s"

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from acausal.analysis.arguments import drop_signals
 from acausal.analysis.points.stability import LocalDynamics
 from acausal.compiler.flat.batches import find_discrete_states, find_incidence
 from acausal.compiler.flat.flat_model import FlatModel
-from acausal.compiler.structure.aliases import GROUND
-from acausal.core.arrays import Floats, Indices, Mask, floats, joined, mask_of
+from acausal.core.arrays import Floats, Indices, Mask, floats, joined
 from acausal.core.errors import (
     AcausalError,
     ModelError,
@@ -26,16 +23,19 @@ from acausal.core.errors import (
 )
 from acausal.ir.names import ORDERS, REPLACED
 from acausal.results.series import SeriesAccess
-from acausal.runtime.problem import evaluate
 from acausal.simulation.diagnostics.run_failures import RequirementError
-from acausal.simulation.initialization.nominal_tolerances import new_problem
 from acausal.simulation.initialization.state_selection import choose_states
 from acausal.simulation.model import Model, flat_of
 from acausal.simulation.preparation import list_entries, with_values
+from acausal.simulation.program import read_point
 from acausal.simulation.program_paths import locate_paths
 from acausal.simulation.result import Result, recording_of
+from acausal.simulation.sensitivity.linearised import Linearised
+from acausal.simulation.sensitivity.point_sensitivity import PointSensitivity, SparseRows
 from acausal.simulation.settings import check_number
 from acausal.simulation.simulate import simulate
+from acausal.simulation.steady.steady_equations import find_moving_states
+from acausal.simulation.steady.steady_point import SteadyPoint
 from acausal.symbolic.nodes import TIME, walk
 from acausal.tables.parameter_array import ParameterArray
 
@@ -44,7 +44,7 @@ Point = tuple[float, ...]
 _MAX_WARNINGS = 3
 _MAX_SEEDS = 5
 _INSTANT = 1e-9  # the length of a run that is wanted only for its start
-_NOTICEABLE = 1e-9  # a term against its row
+_DRIFT_STEP = 0.618  # of a state's size; a round number might be the period of an output
 
 
 class SteadySamples:
@@ -66,10 +66,7 @@ class SteadySamples:
             first = dict(zip(paths, over, strict=True))
             self._model, values = with_values(model, {**parameters, **first}, inputs)
         self._parameters = drop_signals(parameters)
-        self._options: dict[str, Any] = options | {
-            "inputs": drop_signals(inputs),
-            "progress": False,
-        }
+        self._options: dict[str, Any] = options | {"inputs": drop_signals(inputs)}
         if start is None and (timed := _find_timed_parts(flat_of(self._model), values)):
             raise ModelError(
                 f"ac.tabulate needs a model that does not depend on the time, unlike "
@@ -91,7 +88,7 @@ class SteadySamples:
         """Return the outputs after a step from one solved point to another."""
         try:
             result = self._run_to_steady(point, neighbour)
-        except ModelError:  # no second steady state shows, as where R = 0 takes a state away
+        except ModelError:  # the step may be impossible, as where R = 0 takes a state away
             return self._solved[point][0]
         return SeriesAccess(result).values(self.outputs)[:, 0]
 
@@ -135,13 +132,12 @@ class SteadySamples:
         options["parameters"] = self._parameters | dict(zip(self.paths, point, strict=True))
         stop = start + _INSTANT * max(1, abs(start))
         with self._attribute_to(point):
-            return simulate(self._model, stop, start, times=[start], **options)
+            return simulate(self._model, stop, start, times=[start], progress=False, **options)
 
     def _read_checked(self, result: Result) -> Floats:
-        equilibrium = _DriftCheck(result)
-        settled = recording_of(result).settings.steady_point
-        assert settled is not None
-        poles, stability, _ = LocalDynamics(settled).judgement
+        settled = _get_steady_point(result)
+        dynamics = LocalDynamics(settled)
+        poles, stability, _ = dynamics.judgement
         if stability == "unstable":
             rates = poles.real[poles.real > 0]
             growth = f" (a disturbance grows at {rates.max():.3g} 1/s)" if len(rates) else ""
@@ -149,7 +145,7 @@ class SteadySamples:
                 f"The steady state is unstable{growth}, so the "
                 "model would run away or oscillate. Narrow the range, or steer with guess=."
             )
-        if (drifts := equilibrium.find_drifting(self.outputs)).any():
+        if dynamics.moving and (drifts := _find_drifting(settled, self.outputs)).any():
             path = self.outputs[drifts.argmax()]
             raise ModelError(f"{path} never comes to rest. Tabulate its rate instead.")
         values = SeriesAccess(result).values(self.outputs)[:, 0]
@@ -173,16 +169,20 @@ class SteadySamples:
             self._warnings.setdefault(text, point)
 
 
+def _get_steady_point(result: Result) -> SteadyPoint:
+    return cast(SteadyPoint, recording_of(result).settings.steady_point)
+
+
 def _make_conditions(result: Result) -> dict[str, Any]:
     """Return the options with which a search sets out from the states of this result."""
-    program = recording_of(result).program
-    names = program.flat.names
+    settled = _get_steady_point(result)
+    program, names = settled.program, settled.program.flat.names
 
     def read(paths: Iterable[str]) -> dict[str, float]:
         return {path: float(result[path][0]) for path in paths if not path.startswith(REPLACED)}
 
     discretes = map(names.variable_path, program.flat.events.discretes.variable)
-    states = read([*map(program.path, _DriftCheck(result).states), *discretes])
+    states = read([*map(program.path, choose_states(program, settled.problem()).free), *discretes])
     options: dict[str, Any] = {"initial": [{"*": None}, states, "steady"]}
     if not len(program.candidates):  # without states, only a guess keeps it on the same solution
         variables = program.system.unknowns.variable[1:]
@@ -196,52 +196,22 @@ def _measure_distances(points: list[Point], point: Point) -> Floats:
     return floats(abs((np.array(points) - point) / sizes).sum(axis=1))
 
 
-class _DriftCheck:
-    """The equations, linearised at the last time of a result."""
-
-    def __init__(self, result: Result) -> None:
-        self._record = record = recording_of(result)
-        self._time, kept = result.t[-1:], record.program.all_places
-        settings = record.settings.replace(start=record.last_time)
-        self._problem = problem = new_problem(record.program, record.p, settings)
-        self._point = problem.point.copy()
-        self._point[kept] = record.find_last_point()[kept]
-        problem.move_to(self._point)
-        self.states = choose_states(record.program, problem).free
-        self._rates = record.program.system.unknowns.derivative[self.states]
-        evaluate(problem)
-
-    def find_drifting(self, paths: list[str]) -> Mask:
-        """Return which variables move with a state that never rests, such as an angle."""
-        problem, z = self._problem, self._problem.z[:-1]
-        reach = problem.estimate_row_ranges(abs(z) + 1e-3 * problem.nominal)[problem.entry_rows]
-        is_felt = abs(problem.jacobian[:-1] * z[problem.entry_places]) > _NOTICEABLE * reach
-        rates = z[self._rates] * mask_of(len(z), problem.entry_places[is_felt])[self._rates]
-        moves = np.zeros(len(paths), dtype=bool)
-        if rates.any():
-            haste = abs(rates / (abs(z) + problem.nominal)[self.states]).max()
-            later = self._point.copy()
-            later[: len(z)] += self._solve_response(0.618 * rates[:, None] / haste)[:, 0]
-            is_variable, _, _, reader = locate_paths(self._record.program, paths)
-            points = np.column_stack([self._point, later])[reader.places]
-            now, then = reader.compute_values(self._record.p, np.repeat(self._time, 2), points).T
-            moves[is_variable] = abs(then - now) > 1e-6 * abs(now) + _NOTICEABLE
-        return moves
-
-    def _solve_response(self, changes: Floats) -> Floats:
-        """Return the change of all of z for each column of changes in the states."""
-        problem, states = self._problem, self.states
-        entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_places)
-        jacobian: Any = sparse.csc_array(entries, shape=(problem.row_count, problem.z_size))
-        rest = np.flatnonzero(~mask_of(problem.z_size, joined([[GROUND], states])))
-        matrix, pushes = jacobian[:, rest], -(jacobian[:, states] @ changes)
-        response = np.zeros((problem.z_size, changes.shape[1]))
-        response[states] = changes
-        try:
-            response[rest] = splu(matrix).solve(pushes)
-        except RuntimeError:  # singular but consistent, as with two brakes stuck on one shaft
-            response[rest] = np.linalg.lstsq(matrix.toarray(), pushes)[0]
-        return floats(np.nan_to_num(response))
+def _find_drifting(settled: SteadyPoint, paths: list[str]) -> Mask:
+    """Return which variables move with a state that never rests, such as an angle."""
+    program, problem, p = settled.program, settled.problem(), settled.p
+    at = Linearised(program, problem, p)
+    moving = find_moving_states(problem, at.states, at.rates)
+    rates = problem.z[program.system.unknowns.derivative[moving]]
+    speed = abs(rates / (abs(problem.z[moving]) + problem.nominal[moving])).max()
+    change = PointSensitivity(program, problem, p, SparseRows.none(1), of_z=True)
+    change.z[moving, 0] = _DRIFT_STEP * rates / speed
+    change.solve(program.system_with_fixed(at.states))
+    located, t = locate_paths(program, paths), settled.settings.start
+    now = read_point(located.reader, p, t, problem.point)
+    later = read_point(located.reader, p, t, problem.point + change.point[:, 0])
+    moves = np.zeros(len(paths), dtype=bool)
+    moves[located.is_variable] = abs(later - now) > 1e-6 * abs(now) + 1e-9
+    return moves
 
 
 def _find_timed_parts(flat: FlatModel, parameters: ParameterArray) -> list[str]:
@@ -251,21 +221,21 @@ def _find_timed_parts(flat: FlatModel, parameters: ParameterArray) -> list[str]:
     which do not count.
     """
     events, names = flat.events, flat.names
-    held = find_discrete_states([*flat.batches, *events.logic, *events.values], parameters)
-    used = joined([held, events.actions.trigger])
-    timers = np.intersect1d(joined([events.time_events.position, events.schedules.position]), used)
+    read = find_discrete_states([*flat.batches, *events.logic, *events.values], parameters)
+    used = joined([read, events.actions.trigger])
+    timed = np.intersect1d(joined([events.time_events.position, events.schedules.position]), used)
     rows = joined([batch.origins for batch in flat.batches if TIME in walk(batch.template)])
     rows = np.setdiff1d(rows, _find_unread_rows(flat, used))
-    parts = {*flat.row_part[rows].tolist(), *(events.find_origin(each)[0] for each in timers)}
+    parts = {*flat.row_part[rows].tolist(), *(events.find_origin(each)[0] for each in timed)}
     return [names.describe_part(k) for k in sorted(parts) if names.paths[k][:1] != REPLACED]
 
 
 def _find_unread_rows(flat: FlatModel, used: Indices) -> Indices:
     """Return the rows that define an auxiliary variable which nothing reads."""
-    switches, (rows, slots) = flat.events.state_events, find_incidence(flat.batches)
-    unread = switches.slot[~np.isin(switches.position, used)]
+    relations, (rows, slots) = flat.events.state_events, find_incidence(flat.batches)
+    unread = relations.slot[~np.isin(relations.position, used)]
     watched = np.setdiff1d(flat.events.slots, unread) // ORDERS
-    helpers = np.setdiff1d(joined([batch.rows for batch in flat.auxiliaries]), watched)
+    auxiliaries = np.setdiff1d(joined([batch.rows for batch in flat.auxiliaries]), watched)
     variables = slots // ORDERS
     is_lone = np.bincount(variables)[variables] == 1
-    return joined([rows[is_lone & np.isin(variables, helpers)]])
+    return joined([rows[is_lone & np.isin(variables, auxiliaries)]])

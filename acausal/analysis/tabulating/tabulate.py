@@ -88,10 +88,8 @@ def _read_axes(names: Names, over: Any, method: Choice | None) -> list[_GridAxis
     methods = grids.per_axis(method, len(over), "method", () if method is None else METHODS)
     axes, count = [], 9 if len(over) < 3 else 5
     for (name, given), own in zip(over.items(), methods, strict=True):
-        try:
+        with prefix_errors(f"In over=, for {name!r}: "):
             axes.append(_read_axis(names, find_path(names, name), given, own, count))
-        except ModelError as error:
-            raise ModelError(f"In over=, for {name!r}: {str(error).rstrip('.')}.") from None
     return axes
 
 
@@ -139,7 +137,7 @@ def _read_tolerances(names: Names, tol: Any, units: dict[str, str | None]) -> Fl
     for name, value in given.items():
         if (path := find_path(names, name)) not in units:
             raise ModelError(f"In tol=: {path} is no output.{did_you_mean(path, units)}")
-        with prefix_errors(f"In tol=, for {path}: ", "."):
+        with prefix_errors(f"In tol=, for {path}: "):
             found[path] = to_si(value, units[path], is_difference=True)
         if not 0 < found[path] < np.inf:
             raise ModelError(f"tol= must be above 0, not {value!r}.")
@@ -201,7 +199,7 @@ class _AdaptiveGrid:
             tables, limit = self.build_tables(), _MARGIN / len(ranges)
             coarse = {k: self._measure_piece_errors(tables, k) > limit for k in ranges}
             if not any(map(np.any, coarse.values())):
-                self._mark_strays(tables, coarse)
+                self._test_random_points(tables, coarse)
             if not any(map(np.any, coarse.values())):
                 return
             for k, pieces in coarse.items():
@@ -232,7 +230,7 @@ class _AdaptiveGrid:
                     )
                 return warn(f"{text} The table holds the first.")
 
-    def _list_points(self, axis: int = -1, instead: Floats | None = None) -> list[Point]:
+    def _list_points(self, axis: int | None = None, instead: Floats | None = None) -> list[Point]:
         lines = [instead if k == axis else each.points for k, each in enumerate(self._axes)]
         return list(itertools.product(*(floats(line).tolist() for line in lines)))
 
@@ -260,8 +258,8 @@ class _AdaptiveGrid:
         errors = self._measure_errors(tables, self._list_points(k, axis.at(tests.ravel())))
         return floats(np.moveaxis(errors.reshape(shape), k, 0).reshape(len(tests), -1).max(axis=1))
 
-    def _mark_strays(self, tables: list[Table], coarse: dict[int, Mask]) -> None:
-        """Test random points, since a feature may lie between all the lines of the grid."""
+    def _test_random_points(self, tables: list[Table], coarse: dict[int, Mask]) -> None:
+        """Mark the pieces in which a random point is off. A feature may lie between grid lines."""
         rng, count = np.random.default_rng(0), _SCATTERED * len(self._axes)
         columns = [
             axis.at(rng.random(count)) if k in coarse else rng.choice(axis.given, count)

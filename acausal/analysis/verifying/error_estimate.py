@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acausal.analysis.runs.traces import (
-    Trace,
-    build_settings,
-    choose_line_error,
     compute_instant,
-    compute_max_shift,
     find_instants,
     measure_difference,
     pair_times,
     subtract,
+)
+from acausal.analysis.runs.tracing import (
+    TracedRun,
+    build_settings,
+    choose_line_error,
+    compute_max_shift,
     trace_again,
 )
 from acausal.core.arrays import Floats, Mask, floats, measure_ranges
@@ -36,12 +38,12 @@ _MIN_RTOL = 1e-14
 _TIGHTENING = 100.0
 _MIN_STEPS = 1_999, 7_993  # of the finer runs; primes are out of step with any round period
 _CONVERGED = 0.25  # of the error: the most by which the two finest runs may differ
-_MAX_DOUBT = 0.02  # of the range, so that chaotic runs do not seem to converge by chance
+_MAX_GAP = 0.02  # of the range, so that chaotic runs do not seem to converge by chance
 _NEGLIGIBLE = 0.2  # times rtol
-_PILED_UP = 1e-8  # of the range: rounding over very many steps, which no tolerance reduces
+_ACCUMULATED_ROUNDING = 1e-8  # of the range, over very many steps; no tolerance reduces it
 _MAX_TRIALS = 4
 _ROUNDING = 1e-12
-_NUDGE = 0.02  # of an interval
+_NUDGE = 0.02  # of an interval: how far after its start the error is sampled
 _LINE_MARGIN, _NOISE_MARGIN = 2e-3, 8.0  # of the range and of the noise: interpolation error
 
 
@@ -60,8 +62,8 @@ class ErrorEstimate:
                     message = f"There is no estimate of the error. {self.failure}"
                     raise SimulationError(message, runs.result, error.time) from None
                 break
-            self._judge()
-            if self.is_trusted and not (self._is_unresolved | self._is_vague).any():
+            self._check_convergence()
+            if self.is_trusted and not (self._is_unresolved | self._may_improve).any():
                 break
 
     @property
@@ -70,14 +72,13 @@ class ErrorEstimate:
 
     @property
     def is_trusted(self) -> bool:
-        return (
-            bool(self.is_converged.all()) and not self.failure and self.ends_alike(self.finer[-2])
-        )
+        has_converged = bool(self.is_converged.all()) and not self.failure
+        return has_converged and self.ends_alike(self.finer[-2])
 
     def ends_alike(self, run: TracedRun) -> bool:
         own, true = run.result, self.reference.result
-        is_on_time = abs(run.trace.t[-1] - self.reference.trace.t[-1]) <= run.max_shift
-        return own.terminated == true.terminated and bool(is_on_time)
+        shift = float(abs(run.trace.t[-1] - self.reference.trace.t[-1]))
+        return own.terminated == true.terminated and shift <= compute_max_shift(run.settings)
 
     def meets(self, run: TracedRun, tol: float) -> bool:
         return self.ends_alike(run) and self._measure_worst_share(run) <= tol
@@ -85,10 +86,10 @@ class ErrorEstimate:
     def find_overlooked(self) -> Mask:
         """Return the outputs whose error comes from a feature that the steps have missed.
 
-        A tighter tolerance alone then repeats the wrong values, or gains out of all proportion.
+        A tighter tolerance alone then repeats the wrong values, or helps far more than it should.
         """
         runs, first, errors = self.runs, self.finer[0], abs(self.deviation.values)
-        allowed, largest = runs.given.rtol * self.scale, self.deviation.largest
+        allowed, largest = runs.settings.rtol * self.scale, self.deviation.largest
         is_wrong = errors > 10 * allowed[:, None]
         is_same = abs(_measure_deviation(runs, runs.given, first).values) < 0.05 * errors
         durations = np.append(np.gradient(runs.t), 0)
@@ -98,15 +99,15 @@ class ErrorEstimate:
 
     def suggest_options(self, tol: float) -> dict[str, float] | None:
         """Return options with which a trial run meets `tol`, or None if none are found."""
-        run, max_step = self.runs.given, self.runs.given.max_step
+        run, own, max_step = self.runs.given, self.runs.settings, self.runs.settings.max_step
         if self.find_overlooked().any():
-            max_step = _round_down(self.reference.max_step or self.runs.span)
-        rtol = run.rtol if max_step != run.max_step else self._choose_next_rtol(run, tol)
+            max_step = _round_down(self.reference.settings.max_step or self.runs.span)
+        rtol = own.rtol if max_step != own.max_step else self._choose_next_rtol(run, tol)
         for _ in range(_MAX_TRIALS):
             if rtol < _MIN_RTOL:
                 break
             try:
-                if rtol < 10 * self.reference.rtol:
+                if rtol < 10 * self.reference.settings.rtol:
                     return self._try_beyond_reference(rtol, max_step, tol)
                 run = self.runs.run_at(rtol, max_step)
             except SimulationError:
@@ -120,8 +121,9 @@ class ErrorEstimate:
         self, rtol: float, max_step: float | None, tol: float
     ) -> dict[str, float] | None:
         """Try a tolerance so tight that it needs a finer reference of its own."""
-        finest = self.runs.run_at(max(rtol / _TIGHTENING, _MIN_RTOL), self.reference.max_step)
-        for trial in [each for each in (rtol, rtol / 10) if each >= 5 * finest.rtol]:
+        finest_rtol = max(rtol / _TIGHTENING, _MIN_RTOL)
+        finest = self.runs.run_at(finest_rtol, self.reference.settings.max_step)
+        for trial in [each for each in (rtol, rtol / 10) if each >= 5 * finest_rtol]:
             found = _measure_deviation(self.runs, self.runs.run_at(trial, max_step), finest)
             if (found.largest <= tol * self.scale).all():
                 return self.runs.make_options(trial, max_step)
@@ -130,31 +132,30 @@ class ErrorEstimate:
     def _choose_next_rtol(self, run: TracedRun, tol: float) -> float:
         """Return the next tolerance to try. The error falls a little more slowly than it."""
         gain = min(tol / max(self._measure_worst_share(run), tol), 0.5) ** 1.2
-        return _round_down(max(run.rtol * gain, _MIN_RTOL))
+        return _round_down(max(run.settings.rtol * gain, _MIN_RTOL))
 
     def _measure_worst_share(self, run: TracedRun) -> float:
         if run is self.runs.given:
-            return float((np.maximum(self.deviation.largest, self.doubt) / self.scale).max())
-        return float(
-            (_measure_deviation(self.runs, run, self.reference).largest / self.scale).max()
-        )
+            return float((np.maximum(self.deviation.largest, self.finest_gap) / self.scale).max())
+        deviation = _measure_deviation(self.runs, run, self.reference)
+        return float((deviation.largest / self.scale).max())
 
-    def _judge(self) -> None:
+    def _check_convergence(self) -> None:
         runs = self.runs
         self.deviation = _measure_deviation(runs, runs.given, self.reference)
-        self.doubt = np.full(len(runs.paths), np.inf)
+        self.finest_gap = np.full(len(runs.paths), np.inf)
         """How far the two finest runs are apart."""
         if len(self.finer) > 1:
-            self.doubt = _measure_deviation(runs, *self.finer[-2:]).largest
+            self.finest_gap = _measure_deviation(runs, *self.finer[-2:]).largest
         values = self.reference.trace.values
         peaks = np.where(np.isfinite(values), abs(values), 0.0).max(axis=1)
         self._choose_scales(peaks)
-        limit = np.minimum(_CONVERGED * self.deviation.largest, _MAX_DOUBT * self.scale)
-        limit = np.maximum(limit, _NEGLIGIBLE * runs.given.rtol * self.scale + _ROUNDING * peaks)
+        limit = np.minimum(_CONVERGED * self.deviation.largest, _MAX_GAP * self.scale)
+        limit = np.maximum(limit, _NEGLIGIBLE * runs.settings.rtol * self.scale + _ROUNDING * peaks)
         # Where the runs agree only thanks to the allowance for rounding, one more may do better.
-        self._is_vague: Mask = self.doubt > limit
-        limit = np.maximum(limit, _PILED_UP * self.scale + _ROUNDING * peaks)
-        self.is_converged: Mask = (self.doubt <= limit) & np.isfinite(self.doubt)
+        self._may_improve: Mask = self.finest_gap > limit
+        limit = np.maximum(limit, _ACCUMULATED_ROUNDING * self.scale + _ROUNDING * peaks)
+        self.is_converged: Mask = (self.finest_gap <= limit) & np.isfinite(self.finest_gap)
 
     def _choose_scales(self, peaks: Floats) -> None:
         """Set `scale`, of which each error is a share.
@@ -165,7 +166,7 @@ class ErrorEstimate:
         runs = self.runs
         ranges, coarse = (measure_ranges(run.trace.values) for run in (self.reference, runs.given))
         # A range that shrinks with the tolerance seems to be only error.
-        self._is_unresolved = (ranges < 0.1 * coarse) & (ranges < 4 * self.doubt)
+        self._is_unresolved = (ranges < 0.1 * coarse) & (ranges < 4 * self.finest_gap)
         is_zero = self._is_unresolved & (peaks < coarse)
         units = [unit or path for unit, path in zip(runs.units, runs.paths, strict=True)]
         labels, largest = np.unique(units, return_inverse=True)[1], np.zeros(len(units))
@@ -179,7 +180,7 @@ class ErrorEstimate:
 
 def _generate_tightenings(runs: ToleranceRuns) -> Iterator[tuple[float, float | None]]:
     """Yield (rtol, max_step). The first keeps max_step, which reveals a missed pulse."""
-    rtol, max_step = runs.given.rtol, runs.given.max_step
+    rtol, max_step = runs.settings.rtol, runs.settings.max_step
     factor = min(_TIGHTENING, (rtol / _MIN_RTOL) ** (1 / 3))
     yield rtol / factor, max_step
     for power, steps in enumerate(_MIN_STEPS, 2):
@@ -193,20 +194,11 @@ def _round_down(value: float) -> float:
     return float(f"{max(k for k in (1, 2, 5) if k <= math.floor(float(digits)))}e{exponent}")
 
 
-class TracedRun(NamedTuple):
-    result: Result
-    trace: Trace
-
-    rtol: float
-    max_step: float | None
-    max_shift: float
-    """An event that is further off than this has not happened at the same time."""
-
-
 class ToleranceRuns:
-    """The user's run as `result`, and the same run as `given` with times within each step.
+    """Runs one model at several tolerances.
 
-    All runs are compared at those times `t`, so the user's output times do not matter.
+    `result` is the user's run. `given` is the same run with more times `t`, which lie within each
+    step. All runs are compared at those, so the user's output times do not matter.
     """
 
     def __init__(self, model: Model, stop: object, start: object, options: dict[str, Any]) -> None:
@@ -266,10 +258,7 @@ class ToleranceRuns:
         options = self._options | changes
         settings = build_settings(self.settings.start, self.settings.stop, options)
         settings = settings.replace(times=self.t, progress=options.get("progress"))
-        result, trace = trace_again(self._model, settings, options, self.paths, line_error)
-        return TracedRun(
-            result, trace, settings.rtol, settings.max_step, compute_max_shift(settings)
-        )
+        return trace_again(self._model, settings, options, self.paths, line_error)
 
 
 def _choose_outputs(result: Result) -> list[str]:
@@ -299,7 +288,7 @@ class Deviation(NamedTuple):
 
 
 def _measure_deviation(runs: ToleranceRuns, coarse: TracedRun, fine: TracedRun) -> Deviation:
-    own, other, limit = coarse.trace, fine.trace, coarse.max_shift
+    own, other, limit = coarse.trace, fine.trace, compute_max_shift(coarse.settings)
     forth, is_straddled = measure_difference(own, other, limit)
     end = min(own.t[-1], other.t[-1])
     lines = own.t.searchsorted(runs.t[runs.t <= end])

@@ -21,7 +21,7 @@ from acausal.core.arrays import Copied, Floats, Mask
 from acausal.core.errors import ModelError, counted, did_you_mean, listing
 from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explain_misplaced_file
-from acausal.plotting.scales import Scale, choose_scales
+from acausal.plotting.scales import Scale, Units, choose_scales
 from acausal.results.events import Event
 from acausal.results.series import SeriesAccess
 from acausal.simulation.energy_audit.audit import EnergyAudit, balance_of
@@ -33,8 +33,6 @@ from acausal.simulation.simulate import simulate
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from acausal.plotting.scales import Units
 
 _MIN_GIVEN_RTOL = 1e-12
 _MAX_SHOWN, _MAX_DRAWN, _MAX_PANELS = 12, 4, 8
@@ -114,7 +112,7 @@ class Verification:
         self._is_constant, self._units = estimate.is_constant, runs.units
         self._rows = {path: k for k, path in enumerate(self.outputs)}
         self._has_failure = bool(estimate.failure)
-        self._rtols = runs.given.rtol, estimate.reference.rtol
+        self._rtols = runs.settings.rtol, estimate.reference.settings.rtol
         notes = [*self._explain_causes(estimate), *self._explain_events(estimate, lone)]
         self.notes = (*notes, estimate.failure) if estimate.failure else tuple(notes)
 
@@ -197,7 +195,7 @@ class Verification:
     def _explain_causes(self, estimate: ErrorEstimate) -> Iterator[str]:
         if (overlooked := estimate.find_overlooked()).any():
             sizes = abs(self._deviation.values[overlooked, :-1]) / self._errors[overlooked, None]
-            times = [*self._judged_times[(sizes >= 0.5).any(axis=0)][:1]]
+            times = self._judged_times[(sizes >= 0.5).any(axis=0)]
             line = self._judged_times.searchsorted(min([*times, *self._deviation.when[overlooked]]))
             before, after = self._judged_times[[max(line - 1, 0), line]]
             yield (
@@ -205,7 +203,7 @@ class Verification:
                 f"{after:.6g} s, which shows in {self._list_outputs(overlooked)}. Give a max_step "
                 "that is shorter than the pulse."
             )
-        gain = self._errors / self._scales / estimate.runs.given.rtol
+        gain = self._errors / self._scales / estimate.runs.settings.rtol
         if (amplified := (gain > _LARGE_GAIN) & self._is_converged & ~overlooked).any():
             yield (
                 f"The error in {self._list_outputs(amplified)} is up to "

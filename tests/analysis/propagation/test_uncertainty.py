@@ -14,7 +14,7 @@ from scipy import stats
 import acausal as ac
 from acausal.analysis.propagation.monte_carlo import draw_scores
 from acausal.analysis.propagation.uncertain_inputs import UncertainInputs
-from acausal.analysis.runs import shared_times as store
+from acausal.analysis.runs import storage
 from acausal.analysis.wording import format_uncertainty
 from acausal.simulation.model import flat_of
 
@@ -226,8 +226,8 @@ def test_many_samples_go_to_a_file(monkeypatch):
     options = {"outputs": ["c.v", "r.v"], "times": 4001, "method": "monte-carlo", "samples": 200}
     model, uncertain = ac.compile(rc()), {"r.R": ac.Normal(1, 0.1)}
     held = ac.propagate(model, 1, uncertain, **options)
-    monkeypatch.setattr(store, "_MAX_IN_MEMORY", 1)
-    monkeypatch.setattr(store, "_STRIP_BYTES", 300_000)
+    monkeypatch.setattr(storage, "_MAX_IN_MEMORY", 1)
+    monkeypatch.setattr(storage, "_STRIP_BYTES", 300_000)
     monkeypatch.setattr("acausal.analysis.runs.workers._MAX_TASK_BYTES", 1)
     with ThreadPoolExecutor(2) as pool:
         tracemalloc.start()
