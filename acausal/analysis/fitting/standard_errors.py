@@ -210,8 +210,11 @@ def _fit_drift(residuals: Floats, basis: Floats) -> Floats | None:
 
     left, shares, _ = np.linalg.svd(basis, full_matrices=False)
     # Only the fitted directions that lie largely in this series have been removed from it.
-    columns, count = np.column_stack([left[:, shares > 0.3], residuals]), len(residuals)
-    if count - columns.shape[1] < _MIN_DRIFT_SAMPLES or not residuals.any():
+    fitted = left[:, shares > 0.3]
+    columns, count = np.column_stack([fitted, residuals]), len(residuals)
+    # Exact data and an estimate on its bound leave no residual outside those directions.
+    is_exact = abs(residuals - fitted @ (fitted.T @ residuals)).max() <= 1e-6 * abs(residuals).max()
+    if count - columns.shape[1] < _MIN_DRIFT_SAMPLES or is_exact:
         return None
 
     def unpack(x: Floats) -> tuple[float, float]:

@@ -108,3 +108,26 @@ def test_a_varied_or_estimated_start_does_not_act_on_the_steady_state_before_it(
     test = ac.Experiment(T, measured={"a.T": 320 + 20 * np.exp(-T / 50)})
     fit = ac.fit(m, test, {"initial(a.T)": 310}, initial="steady")
     assert fit.parameters == approx({"initial(a.T)": 340})
+
+
+class Cooling(ac.Component):
+    rise = ac.Variable("K", start=1, difference=True)
+
+    def equations(self):
+        yield ac.der(self.rise) == -self.rise / ac.quantity("500 s")
+
+
+def fit_start(*guess_and_bounds):
+    test = ac.Experiment(T, measured={"rise": 8 * np.exp(-T / 500)})
+    return ac.fit(Cooling(), test, {"initial(rise)": guess_and_bounds}).parameters["initial(rise)"]
+
+
+def test_the_bounds_of_an_initial_difference_are_differences():
+    assert fit_start("5 degC", "1 degC", "20 degC") == approx(8, rel=1e-5)
+
+
+def test_exact_data_beyond_a_bound_give_no_warning_of_scipy():
+    with pytest.warns(ac.ModelWarning) as caught:
+        assert fit_start(280, 274.15, 293.15) == approx(274.15)
+    assert {each.category for each in caught} == {ac.ModelWarning}
+    assert "ends on a bound" in str(caught[-1].message)
