@@ -75,7 +75,7 @@ class _BorderedMatrix:
         of_free = self._null_vectors[len(self.moved) : len(self.scale)] / freed.scale[:, None]
         self.open_free = np.flatnonzero((abs(of_free) > 1e-9).any(axis=1))
 
-    def step(
+    def compute_step(
         self, residual: Floats, misses: Floats, z: Floats, away: Floats, freed: Floats
     ) -> Floats:
         """Return Newton's step. `away` and `freed` are the changes of z and the free values."""
@@ -101,27 +101,20 @@ class _BorderedMatrix:
         adds columns for the way from the start, in which the free values take part.
         """
         jacobian, targets, steady = self._jacobian, self._targets, self._equations
-        states, others = steady.states, steady.others
         in_rows, in_targets = map(sparse.csc_array, freed[:2])
-        balance = [[jacobian[:, self.moved], in_rows], [targets[:, self.moved], in_targets]]
         if self._form is _Conditions.AT_REST:
-            return balance
-        first_rate = len(states) + len(others)
-        blocks = [[*row, None] for row in balance] + [
-            [self._widen(rows[:, states], first_rate), None, rows[:, others]]
-            for rows in (jacobian, targets)
+            return [[jacobian[:, self.moved], in_rows], [targets[:, self.moved], in_targets]]
+        groups = steady.states, steady.others, steady.rates
+        x, y, rate = (jacobian[:, places] for places in groups)
+        target_x, target_y, target_rate = (targets[:, places] for places in groups)
+        blocks = [
+            [x, y, rate, in_rows, None, None],
+            [target_x, target_y, target_rate, in_targets, None, None],
+            [None, None, x, None, y, None],
+            [None, None, target_x, None, target_y, None],
+            [rate, None, None, None, None, sparse.hstack([x, y, in_rows])],
         ]
-        if self._form is _Conditions.DRIFTING:
-            return blocks
-        way = sparse.hstack([jacobian[:, states], jacobian[:, others], in_rows])
-        conserved = [self._widen(jacobian[:, steady.rates], 0), None, None, way]
-        return [*([*row, None] for row in blocks), conserved]
-
-    def _widen(self, block: Any, first: int) -> Any:
-        """Return the block padded to the width of `moved`, beginning at column `first`."""
-        entries = sparse.coo_array(block)
-        shape = block.shape[0], len(self.moved)
-        return sparse.coo_array((entries.data, (entries.row, entries.col + first)), shape=shape)
+        return blocks if self._form is _Conditions.CONSERVING else [row[:5] for row in blocks[:4]]
 
     def _find_null_vectors(self, matrix: Any, column_count: int) -> Floats:
         """Return the null vectors that move z or a free value, scaled to their sizes."""
@@ -174,6 +167,8 @@ NO_GOAL = TrimGoal(indices([]), floats([]), floats([]), floats([]), indices([]),
 
 
 class Balance(NamedTuple):
+    """A steady state that meets its targets."""
+
     state: SteadyPoint
     open_free: Indices
     """The parameters that could change without missing a target."""
@@ -223,7 +218,7 @@ class _NewtonSearch:
 
     def find(self, form: _Conditions) -> Balance | None:
         for _ in range(_MAX_MODE_CHANGES):
-            states = self._equations().states
+            states = self._new_equations().states
             if len(states) != self._program.system.state_count:
                 return None
             if (matrix := self._iterate(states, form)) is None:
@@ -235,7 +230,7 @@ class _NewtonSearch:
                 return None
         return None
 
-    def _equations(self, states: Indices | None = None) -> SteadyEquations:
+    def _new_equations(self, states: Indices | None = None) -> SteadyEquations:
         return SteadyEquations(self._program, self._problem, self._problem.z, states)
 
     def _confirm(self, matrix: _BorderedMatrix) -> Balance | None:
@@ -244,7 +239,7 @@ class _NewtonSearch:
             if (ticks.find_unsettled() & ticks.is_essential).any():
                 return None
             ticks.settle_outputs()
-        steady, point = self._equations(), self._problem.point.copy()
+        steady, point = self._new_equations(), self._problem.point.copy()
         typical = abs(self._state.p[self._scales]) * self._problem.nominal[self._places]
         allowed = _MAX_MISS * (abs(self._goal.targets) + 1e-3 * typical)
         is_met = abs(self._compute_misses()) <= allowed
@@ -292,7 +287,7 @@ class _NewtonSearch:
         evaluate(problem)
         away = problem.z - self._start.point[: len(problem.z)]
         freed = self._free - self._first_free
-        return matrix.step(problem.residual, self._compute_misses(), problem.z, away, freed)
+        return matrix.compute_step(problem.residual, self._compute_misses(), problem.z, away, freed)
 
     def _linearise(self, states: Indices, form: _Conditions) -> _BorderedMatrix | None:
         if (freed := self._differentiate_by_free()) is None:
@@ -300,7 +295,7 @@ class _NewtonSearch:
         count = len(self._places)
         entries = self._state.p[self._scales], (np.arange(count), self._places)
         targets = sparse.csc_array(entries, shape=(count, self._problem.z_size))
-        matrix = _BorderedMatrix(self._equations(states), targets, freed, form)
+        matrix = _BorderedMatrix(self._new_equations(states), targets, freed, form)
         if form is not _Conditions.AT_REST:
             return matrix
         self.is_isolated |= matrix.is_regular

@@ -69,7 +69,7 @@ class OperatingPoint(Snapshot):
 
     @property
     def stability(self) -> Stability:
-        """The fate of small departures: "stable" if they decay, "marginal", or "unstable".
+        """The verdict: "stable" if small disturbances decay, "marginal", or "unstable".
 
         It is "unknown" where that cannot be decided, and the report says why.
         """
@@ -246,7 +246,7 @@ def can_continue_from(point: OperatingPoint) -> bool:
     if len(find_sampling_actions(point._found.program)):
         return False
     dynamics = point._dynamics
-    zeros = int((dynamics.first_look.poles == 0).sum())
+    zeros = int((dynamics.estimate.poles == 0).sum())
     return zeros <= max(len(dynamics.ignored), len(dynamics.moving))
 
 

@@ -28,7 +28,7 @@ class StabilityVerdict(NamedTuple):
     poles: Complexes
     stability: Stability
     reason: str = ""
-    """Why the stability is unknown."""
+    """The explanation to give if the stability is unknown."""
 
 
 class LocalDynamics:
@@ -43,35 +43,34 @@ class LocalDynamics:
         """The states that nothing depends on."""
         if self._is_large:
             poles = sparse_poles.find_slowest_poles(Pencil(at))
-            felt, self._free_rotations = poles, int(bool(self.moving))
+            relevant, self._free_rotations = poles, int(bool(self.moving))
         else:
             matrix = at.differentiate_by_states(indices([]))[0]
-            is_felt = matrix.any(axis=0) | (not matrix.any())
+            is_used = matrix.any(axis=0) | (not matrix.any())
             poles = compute_poles(matrix)
-            felt = poles if is_felt.all() else compute_poles(matrix[is_felt][:, is_felt])
-            self.ignored = [program.path(k) for k in at.states[~is_felt]]
+            relevant = poles if is_used.all() else compute_poles(matrix[is_used][:, is_used])
+            self.ignored = [program.path(k) for k in at.states[~is_used]]
             # A drive train that turns as a whole has a pole at zero for that.
-            self._free_rotations = int(bool(self.moving) and not self.ignored and len(felt) > 1)
-        self.first_look = StabilityVerdict(poles, judge_stability(felt[self._free_rotations :]))
+            self._free_rotations = int(bool(self.moving) and not self.ignored and len(relevant) > 1)
+        self.estimate = StabilityVerdict(poles, judge_stability(relevant[self._free_rotations :]))
         """A quick verdict that ignores delays, samplers and the fast poles of a large model."""
 
     @functools.cached_property
     def judgement(self) -> StabilityVerdict:
         """The full verdict, which considers samplers, periodic gains, delays and kinks."""
         if not (self._is_large or self._found.program.flat.events or self._is_varying):
-            return self.first_look
+            return self.estimate
         at = _linearise(self._found)
         if parts := find_sampled_loops(at.program, at.p, at.states):
             reason = f"a loop passes through sampled parts, in {listing(parts, 4)}"
-            return StabilityVerdict(self.first_look.poles, "unknown", reason)
+            return StabilityVerdict(self.estimate.poles, "unknown", reason)
         if _has_periodic_gains(at):
             reason = "periodic sources or switches change how its states act on each other"
-            return StabilityVerdict(self.first_look.poles, "unknown", reason)
+            return StabilityVerdict(self.estimate.poles, "unknown", reason)
         found = self._judge_one_side(at)
         if found.stability in ("stable", "marginal") and self._differs_beside():
-            return StabilityVerdict(
-                found.poles, "unknown", "it lies on a kink or a jump of its equations"
-            )
+            reason = "it lies on a kink or a jump of its equations"
+            return StabilityVerdict(found.poles, "unknown", reason)
         return found
 
     def _differs_beside(self) -> bool:
@@ -93,7 +92,7 @@ class LocalDynamics:
         if len(delays := _find_delays_in_loops(at)):
             return self._judge_with_delays(at, delays)
         if not self._is_large:
-            return self.first_look
+            return self.estimate
         poles, is_complete = sparse_poles.find_deciding_poles(Pencil(at))
         first = self._free_rotations if len(poles) and poles[0] == 0 else 0
         found = judge_stability(poles[first:]) if len(poles) else "unknown"
@@ -111,12 +110,10 @@ class LocalDynamics:
         dp = SparseRows.none(len(delays))
         B, D = at.differentiate_by_parameters(dp, cut.slots, cut.positions, range(len(C)))
         system = DelaySystem(SystemMatrices(A, B, C, D), cut.seconds)
-        felt = SystemMatrices(A, B, C, D).select_states(np.vstack([A, C]).any(axis=0))
-        found = DelaySystem(felt, cut.seconds).judge_stability(self._free_rotations)
+        relevant = system.matrices.select_states(np.vstack([A, C]).any(axis=0))
+        found = DelaySystem(relevant, cut.seconds).judge_stability(self._free_rotations)
         reason = "its delays pass on too much at high frequencies for the poles to be counted"
-        return StabilityVerdict(
-            system.find_resolved_poles(), found, reason if found == "unknown" else ""
-        )
+        return StabilityVerdict(system.find_resolved_poles(), found, reason)
 
 
 def _linearise(found: SteadyPoint) -> Linearised:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import scipy
 
 from acausal.analysis.arguments import as_name_list, find_slots
 from acausal.analysis.points.balance import NO_GOAL, Balance, TrimGoal, compute_sizes, solve_balance
@@ -37,6 +37,7 @@ from acausal.simulation.steady.steady_point import SteadyPoint, find_search_star
 
 _OTHER_GUESSES = 1.0, -1.0, 30.0, 1e3  # times the size of a free value, added to it
 _SCAN_STEPS = np.logspace(-3, 6, 10)  # times the size of a free value
+_LIMITS: Any = {"max_nfev": 40, "xtol": 1e-12, "ftol": 1e-12, "gtol": None, "diff_step": 1e-6}
 _MAX_SEARCH_MISS = 1e-7
 _BLAMED = 0.01  # of the largest miss
 
@@ -85,16 +86,18 @@ class SteadySearch:
 
 
 def solve_steady_state(search: SteadySearch, run: Prepared) -> SteadyPoint:
-    """Find the steady state. No transient leads to an unstable one, so try a guess first."""
+    """Find the steady state. Only Newton's method from a guess can reach an unstable one."""
     if search.is_steered:
         start = search.start(run)
         found = solve_balance(start, NO_GOAL, start.point, floats([]))
-        if found and LocalDynamics(found.state).first_look.stability == "unstable":
+        if found and LocalDynamics(found.state).estimate.stability == "unstable":
             return found.state
     return search.solve(run)
 
 
 class Trimming:
+    """Finds the free values with which a steady state meets the targets of a goal."""
+
     def __init__(self, search: SteadySearch, goal: TrimGoal) -> None:
         self._search, self._goal = search, goal
 
@@ -162,10 +165,10 @@ class Trimming:
         system, moving = start.program.system, goal.slots[goal.slots % ORDERS == 1] - 1
         moving = moving[system.unknowns.derivative[system.find_places(moving)] >= 0]
         if len(moving):
-            is_discrete = np.isin(goal.slots, moving)
-            held = goal.select(is_discrete).map_targets()
+            is_frozen = np.isin(goal.slots, moving)
+            held = goal.select(is_frozen).map_targets()
             run = run.with_settings(initial={**run.settings.initial, **held})
-            yield goal.select(~is_discrete), self._search.start(run, moving.tolist())
+            yield goal.select(~is_frozen), self._search.start(run, moving.tolist())
 
 
 def _generate_seeds(start: SteadyPoint, goal: TrimGoal) -> Iterator[tuple[Floats, Floats]]:
@@ -176,8 +179,8 @@ def _generate_seeds(start: SteadyPoint, goal: TrimGoal) -> Iterator[tuple[Floats
         with contextlib.suppress(ModelError), collect_warnings():
             points.insert(0, find_search_start(start.program, start.p, settings).point)
     yield from ((point, free) for point in points)
-    for size in _OTHER_GUESSES if len(free) else ():
-        yield points[0], free + size * goal.scale(free)
+    if len(free):
+        yield from ((points[0], free + size * goal.scale(free)) for size in _OTHER_GUESSES)
 
 
 class _NearestSearch:
@@ -233,39 +236,30 @@ class _NearestSearch:
         )
 
     def _scan(self, first: Floats) -> None:
-        goal, ways = self._goal, np.eye(len(first))
-        ways = np.vstack([ways, np.ones(len(first))]) if len(first) > 1 else ways
-        steps = [sign * k * way for k in _SCAN_STEPS for way in ways for sign in (1, -1)]
+        """Move each free value alone, and all together, by ever larger steps."""
+        goal, directions = self._goal, np.vstack([np.eye(len(first)), np.ones(len(first))])
+        steps = [sign * k * each for k in _SCAN_STEPS for each in directions for sign in (1, -1)]
         for step in [0 * first, *steps]:
             self._try_values(np.clip(first + step * goal.scale(first), goal.low, goal.high))
 
     def _bisect(self, first: float) -> None:
-        from scipy.optimize import brentq
-
         tried = sorted((np.frombuffer(key)[0], miss[0]) for key, (miss, _) in self._tried.items())
         if spans := [(a, b) for (a, low), (b, high) in pairwise(tried) if low * high < 0]:
             a, b = min(spans, key=lambda span: abs(span[0] + span[1] - 2 * first))
             with contextlib.suppress(ValueError, RuntimeError):
-                brentq(lambda q: self._try_values(floats([q]))[0], a, b, xtol=1e-12 * (b - a))
+                scipy.optimize.brentq(
+                    lambda q: self._try_values(floats([q]))[0], a, b, xtol=1e-12 * (b - a)
+                )
 
     def _minimise(self, first: Floats) -> None:
-        from scipy.optimize import least_squares
-
         sizes = self._goal.scale(first)
         bounds = self._goal.low / sizes, self._goal.high / sizes
-        limits: Any = {
-            "max_nfev": 40,
-            "xtol": 1e-12,
-            "ftol": 1e-12,
-            "gtol": None,
-            "diff_step": 1e-6,
-        }
 
         def compute_misses(scaled: Floats) -> Floats:
             return self._try_values(scaled * sizes)
 
-        with contextlib.suppress(ValueError), warnings.catch_warnings(), np.errstate(all="ignore"):
-            least_squares(compute_misses, first / sizes, bounds=bounds, **limits)
+        with contextlib.suppress(ValueError), np.errstate(all="ignore"):
+            scipy.optimize.least_squares(compute_misses, first / sizes, bounds=bounds, **_LIMITS)
 
     def _try_values(self, free: Floats) -> Floats:
         """Return the relative misses for these free values; NaN if there is no steady state."""

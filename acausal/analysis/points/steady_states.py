@@ -227,9 +227,9 @@ class _Along:
                 for member in find_settable(names, path, "along"):
                     self._indices.append(index := get_parameter_index(member))
                     self.paths.append(member.path)
-                    values.append(floats([convert_parameter(names, index, v) for v in entries]))
+                    values.append([convert_parameter(names, index, v) for v in entries])
         self.values = _broadcast_series(values)
-        self.first = {path: row[0] for path, row in zip(self.paths, values, strict=True)}
+        self.first = {path: row[0] for path, row in zip(self.paths, self.values, strict=True)}
 
     def make_overrides(self, row: Floats) -> dict[int, float]:
         """Return the parameter values at the beginning of a row, by index."""
@@ -242,19 +242,19 @@ class _Targets:
     def __init__(self, flat: FlatModel, targets: Any) -> None:
         if not isinstance(targets, Mapping | None):
             raise ModelError(f"targets= takes a dict from variables to values, not {targets!r}.")
-        names, rows, self.varied = flat.names, dict[int, Floats](), list[str]()
+        names, rows, self.varied = flat.names, dict[int, list[float]](), list[str]()
         for name, given in (targets or {}).items():
             find_slots(names, name, "targets")
             entries, is_series = _split_by_entry(names, name, given)
             for path, values in entries.items():
-                for slot in [] if values[0] is None else find_slots(names, path, "targets"):
+                if values[0] is None:  # this entry of a vector has no target
+                    continue
+                for slot in find_slots(names, path, "targets"):
                     if flat.events.is_discrete(slot):
                         raise ModelError(
                             f"In targets=: {path} is discrete, and no steady state sets it."
                         )
-                    rows[slot] = floats(
-                        [read_start_value(names, slot, v, "target") for v in values]
-                    )
+                    rows[slot] = [read_start_value(names, slot, v, "target") for v in values]
                     self.varied += [names.slot_path(slot)] if is_series else []
         self.slots, self.values = indices(list(rows)), _broadcast_series([*rows.values()])
         self.paths = [names.slot_path(slot) for slot in rows]
@@ -283,14 +283,14 @@ class _FreeValues:
         self.low, self.high = floats(list(bounds.values())).reshape(-1, 2).T
 
 
-def _broadcast_series(series: list[Floats]) -> list[Floats]:
+def _broadcast_series(series: list[Any]) -> list[Floats]:
     lengths = sorted({len(each) for each in series} - {1})
     if len(lengths) > 1:
         raise ModelError(
             f"The series have {listing(list(map(str, lengths)))} values. They are followed side by "
             "side, so give them one length; for a grid use ac.sweep."
         )
-    return [np.broadcast_to(each, max(lengths, default=1)) for each in series]
+    return [np.broadcast_to(floats(each), max(lengths, default=1)) for each in series]
 
 
 def _split_by_entry(names: Names, name: Any, given: Any) -> tuple[dict[str, list[Any]], bool]:
@@ -324,12 +324,12 @@ def _follow_branch(
     jumps: list[int] = []
 
     def continue_to(first: Floats, wanted: Floats) -> OperatingPoint:
-        last, share = _walk(points[-1], first, wanted, step)
+        last, share = _continue_along(points[-1], first, wanted, step)
         if share == 1:
             return last
         # Newton's method may be stuck at a mere kink. Then the way back leads to the same place.
         point, end = solve(wanted, last), first + share * (wanted - first)
-        back, reached = _walk(point, wanted, end, step)
+        back, reached = _continue_along(point, wanted, end, step)
         if not (reached > 0.99 and abs(_measure_change(last, back)).max(initial=0) < _SMALL_CHANGE):
             jumps.append(len(points))
             warn(
@@ -357,7 +357,7 @@ def _describe(varied: list[str], values: Floats) -> str:
     return listing([f"{path} = {value:.5g}" for path, value in zip(varied, values, strict=True)])
 
 
-def _walk(
+def _continue_along(
     point: OperatingPoint, first: Floats, last: Floats, step: Step
 ) -> tuple[OperatingPoint, float]:
     """Follow the branch as far as it goes. Return the last point and its share of the way.
