@@ -70,14 +70,6 @@ def style_bode(gain: Axes, phase: Axes, *others: Axes) -> None:
     (gain, phase, *others)[-1].set_xlabel("frequency [Hz]")
 
 
-def style_complex_plane(panel: Axes, line_width: float, **line_style: Any) -> None:
-    """Draw the real and the imaginary axis of a map of poles, with labels and a grid."""
-    panel.axhline(0, color="k", lw=line_width, **line_style)
-    panel.axvline(0, color="k", lw=line_width, **line_style)
-    panel.set(xlabel="real part [1/s]", ylabel="imaginary part [rad/s]")
-    panel.grid(alpha=0.3)
-
-
 def finish_figure(figure: Figure, title: str | None, file: File) -> Figure:
     """Set the title and save the figure, each unless it is None. Return the figure."""
     if title is not None:
@@ -109,7 +101,7 @@ def plot_series(
     units = list(dict.fromkeys(scale.unit for scale in scales)) or [""]
     rows_of = [[k for k, scale in enumerate(scales) if scale.unit == unit] for unit in units]
     names_of = [[paths[k] for k in rows] for rows in rows_of]
-    labels = list(map(Scale.label, map(Scale, units), map(_name_panel, names_of)))
+    labels = [Scale(unit).label(_name_panel(names_of[k])) for k, unit in enumerate(units)]
     size = 8, 1.2 + 2.2 * len(units)
     figure, panels = stack_panels(labels, time.label("time"), size, TIME_MARGIN)
     for panel, rows, names in zip(panels, rows_of, names_of, strict=True):

@@ -10,16 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from acausal.analysis.dynamics.phase import (
-    ContinuousResponse,
-    Contour,
-    TooManyTurnsError,
-    compute_phase_change,
-)
+from acausal.analysis.dynamics.phase import ContinuousResponse, Contour, compute_phase_change
 from acausal.analysis.dynamics.poles import Complexes, Stability, compute_poles
 from acausal.analysis.dynamics.transfer_functions import compute_gains
 from acausal.analysis.dynamics.zeros import SystemMatrices
 from acausal.core.arrays import Floats, Indices, floats
+from acausal.core.errors import ModelError
 from acausal.core.knowns import BEFORE_JUMP
 from acausal.simulation.sensitivity.linearised import Linearised
 from acausal.simulation.sensitivity.point_sensitivity import (
@@ -28,13 +24,13 @@ from acausal.simulation.sensitivity.point_sensitivity import (
     read_slots,
 )
 
-_ON_AXIS = 1e-6  # of the slowest rate in the model
+_ON_AXIS = 1e-6  # a smaller real part counts as zero; relative to the slowest pole
 _MAX_ORDER, _MAX_ADDED_STATES = 32, 600
-_CONVERGED = 1e-6
+_CONVERGED = 1e-6  # the relative gap at which two approximations of a pole agree
 
 
 class CutDelays(NamedTuple):
-    """Delays whose outputs are held, so that they no longer follow their inputs."""
+    """Delays that are cut open: their outputs stay constant and no longer follow their inputs."""
 
     positions: Indices
     """The positions of their outputs among the discrete states."""
@@ -55,17 +51,16 @@ def cut_delays(at: Linearised, chosen: Indices) -> CutDelays:
     if len(chosen):
         point = PointSensitivity(at.program, problem, at.p, SparseRows.none(1))
         values = read_slots(point, cut.slots)[0]
-        is_direct = problem.knowns[delays.is_direct[chosen]] != 0  # the others have a past
+        flags = delays.is_direct[chosen]
+        is_direct = problem.knowns[flags] != 0  # the outputs of the others come from their past
         problem.knowns[cut.positions[is_direct]] = values[is_direct]
-        problem.knowns[delays.is_direct[chosen]] = problem.knowns[
-            delays.is_direct[chosen] + BEFORE_JUMP
-        ] = 0
+        problem.knowns[flags] = problem.knowns[flags + BEFORE_JUMP] = 0
         problem.move_to(problem.point)
     return cut
 
 
 def close_delays(gains: Complexes, s: complex, seconds: Floats) -> Complexes:
-    """Return the gains that remain when the last outputs feed the last inputs after a delay."""
+    """Connect the last outputs to the last inputs through delays, and return the other gains."""
     if not (count := len(seconds)):
         return gains
     late = gains[:, -count:] * np.exp(-s * seconds)
@@ -93,7 +88,7 @@ class DelaySystem(NamedTuple):
                 gains[..., k] = close_delays(cut[..., k], s, self.seconds)
         return gains
 
-    def make_response(self) -> ContinuousResponse:
+    def make_continuous(self) -> ContinuousResponse:
         poles = functools.cache(lambda: compute_poles(self.matrices.A))
         delay = float(self.seconds.sum())
         return ContinuousResponse(lambda s: self.compute_gains(np.array([s])).ravel(), poles, delay)
@@ -101,8 +96,6 @@ class DelaySystem(NamedTuple):
     def approximate(self, order: int) -> SystemMatrices:
         """Replace each delay by its Padé approximant of this even order. Its states come last."""
         (A, B, C, D), count = self.matrices, len(self.seconds)
-        if not count:
-            return self.matrices
         parts = [_build_pade(order, seconds) for seconds in self.seconds.tolist()]
         F, G, H = (linalg.block_diag(*matrices) for matrices in zip(*parts, strict=True))
         # Each approximant gives w = H·q + v and follows q′ = F·q + G·v. Solve for w first.
@@ -118,7 +111,7 @@ class DelaySystem(NamedTuple):
         return SystemMatrices.split(whole, size)
 
     def find_resolved_poles(self) -> Complexes:
-        """Return those of its infinitely many poles on which two Padé approximations agree."""
+        """Return the poles on which two Padé approximations agree. There are infinitely many."""
         order = min(max(_MAX_ADDED_STATES // len(self.seconds) // 2 * 2, 4), _MAX_ORDER)
         fine, coarse = (compute_poles(self.approximate(n).A) for n in (order, order * 3 // 8 * 2))
         gaps = abs(fine[:, None] - coarse).min(axis=1)
@@ -143,26 +136,25 @@ class DelaySystem(NamedTuple):
         clockwise along the upper half of the contour.
         """
         count, poles = len(self.seconds), compute_poles(self.matrices.A)
-        ends = list(range(-count, 0))
+        ends = list(range(-count, 0))  # the channels of the delays
         loop, path = self.matrices.select_channels(ends, ends).drop_unconnected(), Contour(shift)
         if (radius := _find_small_gain_radius(loop, abs(shift), self.seconds)) is None:
             return None
 
-        def difference(s: complex) -> Complexes:
+        def compute_difference(s: complex) -> Complexes:
             gains = compute_gains(loop, np.array([s]))[..., 0] * np.exp(-s * self.seconds)
             return np.asarray(np.eye(count) - gains)
 
-        def determinant(s: complex) -> Complexes:
-            return np.array([np.linalg.det(difference(s))])
+        def compute_determinant(s: complex) -> Complexes:
+            return np.array([np.linalg.det(compute_difference(s))])
 
         try:
-            turned = compute_phase_change(
-                determinant, poles, path, 1e-4 * abs(shift), floats([radius])
-            )
-        except TooManyTurnsError:
+            first, last = 1e-4 * abs(shift), floats([radius])
+            turned = compute_phase_change(compute_determinant, poles, path, first, last)
+        except ModelError:  # the phase turns too often to be followed
             return None
         # On the arc each eigenvalue of I − L stays within 1 of 1, so it returns without a turn.
-        on_arc = -np.angle(np.linalg.eigvals(difference(path.at(radius)))).sum()
+        on_arc = -np.angle(np.linalg.eigvals(compute_difference(path.at(radius)))).sum()
         half_turns = float(turned[0, 0] + on_arc) / math.pi
         if not math.isfinite(half_turns):
             return None

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from acausal.compiler.flat.batches import Batch
 from acausal.compiler.flat.event_tables import AT_LEAST
 from acausal.compiler.structure.diagnostics import describe_rows
 from acausal.compiler.structure.equations import GenericPoint
@@ -25,11 +24,12 @@ def warn_of_kinks(program: Program, problem: Problem) -> list[str]:
     """Warn if the point lies on a kink, and return a note for the report."""
     if problem.is_linear and not problem.has_modes:
         return []
-    entries = _find_jumping_entries(program, problem)
+    entries = _find_jumping_entries(problem, _find_relations_at_threshold(program, problem))
     if len(entries) == 0:
         return []
     rows = program.kernels.entry_rows[entries]
-    origins = joined([g.origins[np.isin(g.rows, rows)] for g in _find_kinked_batches(program)])
+    kinked = [b for b in program.system.batches if any(n.op in _KINKED for n in walk(b.template))]
+    origins = joined([batch.origins[np.isin(batch.rows, rows)] for batch in kinked])
     note = "The point lies on a kink, and the linear model has the slopes of one side only"
     lines = describe_rows(program.flat, origins)[:3]
     warn("\n".join([f"{note}:", *lines, "Choose a point beside it, or smooth the law."]))
@@ -39,12 +39,12 @@ def warn_of_kinks(program: Program, problem: Problem) -> list[str]:
 def visit_sides_of_kink(program: Program, problem: Problem) -> Iterator[bool]:
     """Move the problem just to each side of a kink that its point lies on, and then back.
 
-    Yields for each side whether the equations jump there, and nothing if there is no kink.
+    Yield for each side whether the residual jumps there. Without a kink, yield nothing.
     """
     if problem.is_linear and not (problem.has_modes or len(program.flat.events.state_events.slot)):
         return
     point, relations = problem.point.copy(), _find_relations_at_threshold(program, problem)
-    if not (len(relations) or len(_find_jumping_entries(program, problem))):
+    if not (len(relations) or len(_find_jumping_entries(problem, relations))):
         return
     evaluate(problem)
     allowed = _FURTHER * problem.estimate_row_ranges(abs(problem.z[:-1]) + problem.nominal)
@@ -59,22 +59,18 @@ def visit_sides_of_kink(program: Program, problem: Problem) -> Iterator[bool]:
 def _move_beside(problem: Problem, point: Floats, relations: Indices, shift: float) -> None:
     """Shift all unknowns a little. A negative shift also flips these relations."""
     size = problem.z_size
-    way = (abs(point[:size]) + problem.nominal) * GenericPoint()[np.arange(size)]
+    direction = (abs(point[:size]) + problem.nominal) * GenericPoint()[np.arange(size)]
     problem.point[:] = point
-    problem.z[1:size] += shift * way[1:]
+    problem.z[1:size] += shift * direction[1:]
     if shift < 0:
         problem.knowns[relations] = problem.knowns[relations] == 0
     problem.has_jacobian = 0
     evaluate(problem)
 
 
-def _find_kinked_batches(program: Program) -> list[Batch]:
-    return [g for g in program.system.batches if any(n.op in _KINKED for n in walk(g.template))]
-
-
-def _find_jumping_entries(program: Program, problem: Problem) -> Indices:
-    """Return the entries of the Jacobian whose change stays as large when the sides close in."""
-    point, relations = problem.point.copy(), _find_relations_at_threshold(program, problem)
+def _find_jumping_entries(problem: Problem, relations: Indices) -> Indices:
+    """Return the entries of the Jacobian that jump: a shorter move changes them just as much."""
+    point = problem.point.copy()
 
     def evaluate_jacobian(shift: float) -> Floats:
         _move_beside(problem, point, relations, shift)
@@ -93,11 +89,11 @@ def _find_relations_at_threshold(program: Program, problem: Problem) -> Indices:
     """Return the positions of the discrete states of the relations whose two sides are equal."""
     if problem.iteration is None:
         return indices([])
-    table, switches = program.flat.events.state_events, problem.iteration.state_events
+    table, sides = program.flat.events.state_events, problem.iteration.state_events
     chosen = np.flatnonzero(table.kind <= AT_LEAST)
-    chosen = chosen[switches.places[chosen] < problem.z_size]
-    places, scales = switches.places[chosen], switches.scales[chosen]
+    chosen = chosen[sides.places[chosen] < problem.z_size]
+    places, scales = sides.places[chosen], sides.scales[chosen]
     levels = problem.iteration.logic.formulas.values[table.level[chosen]]
-    gaps = scales * problem.z[places] + switches.offsets[chosen] - levels
+    gaps = scales * problem.z[places] + sides.offsets[chosen] - levels
     sizes = abs(levels) + abs(scales) * problem.nominal[places]
     return indices(table.position[chosen[abs(gaps) <= _BESIDE * sizes]])

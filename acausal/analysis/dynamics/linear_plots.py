@@ -11,13 +11,7 @@ from matplotlib.figure import Figure
 
 from acausal.analysis.dynamics.poles import Complexes
 from acausal.core.arrays import Floats
-from acausal.plotting.plots import (
-    File,
-    create_panels,
-    finish_figure,
-    style_bode,
-    style_complex_plane,
-)
+from acausal.plotting.plots import File, create_panels, finish_figure, style_bode
 
 _MAX_LABELLED = 30
 _MAX_LINEAR_RANGE = 30  # of the largest root to the smallest
@@ -29,7 +23,7 @@ def plot_linear(
     title: str,
     file: File,
 ) -> Figure:
-    """Draw the poles and zeros, the Bode diagram, or both. Zeros of None could not be computed."""
+    """Draw the poles and zeros, the Bode diagram, or both. The zeros are None if unknown."""
     layout: Any = [["roots", "gain"], ["roots", "phase"]]
     options: dict[str, Any] = {"figsize": (11.5, 5.2), "width_ratios": (2, 3)}
     if bode is None:
@@ -49,13 +43,9 @@ def plot_point(report: str, poles: Complexes, title: str, file: File) -> Figure:
     figure, ((words, roots),) = create_panels(1, 2, (10, 4))
     words.axis("off")
     words.text(0, 0.5, report, family="monospace", va="center", parse_math=False, wrap=True)
-    colors = np.where(poles.real > 0, "C3", "C0")
-    roots.scatter(poles.real, poles.imag, marker="x", c=colors, zorder=3)
-    sizes = abs(poles[poles != 0])
-    if len(sizes) and sizes.max() > _MAX_LINEAR_RANGE * sizes.min():
-        roots.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(sizes.min())))
-    style_complex_plane(roots, 0.8)
-    roots.set_title("poles")
+    _draw_roots(roots, poles, poles[:0])
+    growing = poles[poles.real > 0]
+    roots.plot(growing.real, growing.imag, "xC3", ms=8, mew=1.5)
     return finish_figure(figure, title, file)
 
 
@@ -87,10 +77,13 @@ def _draw_roots(panel: Axes, poles: Complexes, zeros: Complexes | None) -> None:
     if zeros is None:
         zeros = poles[:0]
         panel.set_title("The zeros are lost in rounding", fontsize="small")
-    if len(zeros):
+    elif len(zeros):
         panel.plot(zeros.real, zeros.imag, "o", ms=8, mfc="none", label="zeros")
     _set_limits(panel, np.concatenate([poles, zeros]))
-    style_complex_plane(panel, 0.6, zorder=1)
+    panel.axhline(0, color="k", lw=0.6, zorder=1)
+    panel.axvline(0, color="k", lw=0.6, zorder=1)
+    panel.set(xlabel="real part [1/s]", ylabel="imaginary part [rad/s]")
+    panel.grid(alpha=0.3)
     panel.legend(fontsize="small")
 
 

@@ -23,7 +23,7 @@ _MIN_STEP, _FIRST_STEP, _MAX_STEP = 1e-13, 1e-3, 0.3  # of the frequency
 _MAX_STEPS = 100_000
 _SHARP = 0.05  # the damping ratio below which a pole and a zero can hide each other
 _SMALLEST_GAIN = 1e-290  # below this, underflow takes the digits
-_RUNG, _MAX_RUNGS = 3.0, 36  # ratio and number of the frequencies at which an asymptote is sought
+_RATIO, _MAX_TRIES = 3.0, 36  # of the falling frequencies at which an asymptote is sought
 _ON_ASYMPTOTE, _NOISE = 1e-6, 1e-4
 
 # The path lies this far right of the axis, so that an undamped root counts as a damped one.
@@ -37,9 +37,9 @@ class ContinuousResponse(NamedTuple):
     """A response that can be evaluated anywhere in the complex plane."""
 
     gains: Gains
-    """Returns the gain of each channel at a value of s."""
+    """A function that returns the gain of each channel at a value of s."""
     poles: Callable[[], Complexes]
-    """Returns the poles, as far as they are known."""
+    """A function that returns the poles that are cheap to find."""
     delay: float = 0.0
     """The sum of its delays, in s."""
 
@@ -59,10 +59,6 @@ class Contour(NamedTuple):
     def measure_clearance(self, roots: Complexes) -> Floats:
         """Return how far right of the path each root lies."""
         return floats(roots.real - self.shift - self.tilt * abs(roots.imag))
-
-
-class TooManyTurnsError(ModelError):
-    """The phase has more features than can be followed."""
 
 
 def compute_continuous_phase(
@@ -96,7 +92,7 @@ def compute_continuous_phase(
 def unwrap_samples(hertz: Floats, values: Complexes, is_precise: Mask) -> Floats:
     """Return the phases of one channel that is known only at these rising frequencies.
 
-    Each precise sample takes the turn that is nearest to the trend of those before it, so that a
+    Each precise sample gets the whole turns that bring it nearest to the trend before it. So a
     delay is followed across ever wider gaps. The others cannot add turns.
     """
     is_known = np.isfinite(values) & (values != 0)
@@ -126,16 +122,16 @@ def compute_phase_change(
     sharp = _find_visible_sharp_poles(gains, poles[poles.imag < 2 * omegas[-1]], path)
     is_right = path.measure_clearance(sharp) > 0
 
-    def logarithm(omega: float) -> Complexes:
+    def compute_logarithm(omega: float) -> Complexes:
         s = path.at(omega)
         return np.asarray(_log(gains(s)) + np.log(s - sharp).sum())
 
-    def phase_of_poles(omega: float) -> float:
+    def sum_pole_angles(omega: float) -> float:
         angles = np.angle(path.at(omega) - sharp)
         return float(np.where(is_right, angles % math.tau, angles).sum())
 
-    of_poles = floats([phase_of_poles(omega) for omega in omegas]) - phase_of_poles(first)
-    return _follow(logarithm, first, omegas) - of_poles
+    of_poles = floats([sum_pole_angles(omega) for omega in omegas]) - sum_pole_angles(first)
+    return _follow(compute_logarithm, first, omegas) - of_poles
 
 
 def _log(values: Complexes) -> Complexes:
@@ -160,7 +156,7 @@ def _find_visible_sharp_poles(gains: Gains, poles: Complexes, path: Contour) -> 
 
 
 def _follow(logarithm: Callable[[float], Complexes], first: float, omegas: Floats) -> Floats:
-    """Return the change of the imaginary parts from `first` on; NaN from where a channel is lost.
+    """Return how far each phase has turned since `first`, or NaN once it cannot be followed.
 
     As in an integrator, each step is predicted by a parabola through the last three points, and
     is shortened until the prediction holds. Steps grow only gradually, so none can alias a delay.
@@ -186,7 +182,7 @@ def _follow(logarithm: Callable[[float], Complexes], first: float, omegas: Float
         changes[np.isnan(values[-1]), passed], done = np.nan, passed.stop
         growth = 0.8 * (_TOLERANCE / (errors[~is_lost].max(initial=0) + 1e-9)) ** (1 / 3)
         step = min(max(step * min(growth, 2), _MIN_STEP * omega), _MAX_STEP * omega)
-    raise TooManyTurnsError(
+    raise ModelError(
         f"The phase has too many ripples to be followed beyond {points[-1] / math.tau:.4g} Hz. "
         "Ask for lower frequencies, or take np.angle(H.values) for the phase within ±180°."
     )
@@ -212,17 +208,17 @@ def _find_asymptotes(
     The search goes down from the slowest pole, and stops early: far below, a gain that tends to
     zero may be all rounding error.
     """
-    omega = abs(poles[poles != 0]).min() / _RUNG if poles.any() else lowest
+    omega = abs(poles[poles != 0]).min() / _RATIO if poles.any() else lowest
     omega = min(omega, 0.1 / transfer.delay) if transfer.delay else omega
     upper = _log(transfer.gains(1j * omega))
     least, is_done = np.full(len(upper), np.inf), np.zeros(len(upper), dtype=bool)
     anchors, phases = np.full(len(upper), lowest), np.full(len(upper), np.nan)
-    for _ in range(_MAX_RUNGS):
-        omega /= _RUNG
+    for _ in range(_MAX_TRIES):
+        omega /= _RATIO
         before, lower, after = (_log(transfer.gains(1j * omega * 1.001**k)) for k in (-1, 0, 1))
         is_smooth = abs(_wrap(before - 2 * lower + after)) < _NOISE
         is_done |= ~is_smooth & (least < 1)
-        slope = (upper - lower).real / math.log(_RUNG)
+        slope = (upper - lower).real / math.log(_RATIO)
         order = np.round(slope)
         rest = _wrap(lower - 0.5j * math.pi * order).imag
         is_negative = abs(rest) > math.pi / 2

@@ -69,8 +69,8 @@ def compute_poles(A: Any) -> Complexes:
 def judge_stability(poles: Any) -> Stability:
     """Return whether all modes decay, some stay, or some grow, given `compute_poles`.
 
-    A stiff model's fastest pole says little about the error of its slowest, so the allowance
-    for rounding stops growing with it: ±1 beside -1e9 is an inverted pendulum.
+    In a stiff model the fastest pole says little about the error of the slowest. So the allowance
+    for rounding is limited: poles at ±1 beside one at -1e9 are unstable, and not rounding error.
     """
     poles = np.asarray(poles, dtype=complex).ravel()
     sizes = abs(poles)
@@ -87,11 +87,11 @@ def compute_spectrum(A: Floats) -> Spectrum:
     count = len(A)
     values, errors, shares = np.zeros(count, complex), np.zeros(count), np.zeros((count, count))
     if count:
-        doubt = _estimate_entry_errors(A)
+        noise = _estimate_entry_errors(A)
         labels = connected_components(sparse.csr_array(A), connection="strong")[1]
         for _, members in equal_rows(labels[:, None]):
             block = np.ix_(members, members)
-            values[members], errors[members], shares[block] = _solve_block(A[block], doubt[block])
+            values[members], errors[members], shares[block] = _solve_block(A[block], noise[block])
     order = order_slowest_first(values)
     return Spectrum(values[order], errors[order], shares[order])
 
@@ -104,10 +104,8 @@ def order_slowest_first(values: Complexes) -> Indices:
 
 
 def list_modes(found: Spectrum, states: list[str]) -> list[Mode]:
-    upper = np.flatnonzero(found.values.imag >= 0)
-    return [
-        Mode(complex(found.values[k]), _find_main_states(found.shares[k], states)) for k in upper
-    ]
+    pairs = zip(found.values.tolist(), found.shares, strict=True)
+    return [Mode(pole, _find_main_states(own, states)) for pole, own in pairs if pole.imag >= 0]
 
 
 def _find_main_states(shares: Floats, states: list[str]) -> dict[str, float]:
@@ -125,14 +123,14 @@ def _estimate_entry_errors(A: Floats) -> Floats:
     return floats(sizes * np.where(is_residue, 1.0, _ENTRY_ERROR))
 
 
-def _solve_block(A: Floats, doubt: Floats) -> Spectrum:
+def _solve_block(A: Floats, noise: Floats) -> Spectrum:
     """Solve one block, and estimate the errors entry by entry so that units do not matter.
 
     A change E moves an eigenvalue by yᴴEx / yᴴx (Wilkinson, The Algebraic Eigenvalue Problem,
     chapter 2). The residual gives the error of the computation in the same way.
     """
     if len(A) == 1:
-        return Spectrum(A[0].astype(complex), doubt[0], np.ones((1, 1)))
+        return Spectrum(A[0].astype(complex), noise[0], np.ones((1, 1)))
     solution: Any = linalg.eig(A, left=True)
     values, left, right = solution
     left = left.conj()
@@ -140,21 +138,19 @@ def _solve_block(A: Floats, doubt: Floats) -> Spectrum:
     overlap, least = (left * right).sum(axis=0), _ROOT_OF_ROUNDING * parts.sum(axis=0)
     overlap = np.where(abs(overlap) > least, overlap, least)  # zero at a double eigenvalue
     correction = (left * (A @ right - right * values)).sum(axis=0) / overlap
-    inherent = (abs(left) * (doubt @ abs(right))).sum(axis=0) / abs(overlap)
+    inherent = (abs(left) * (noise @ abs(right))).sum(axis=0) / abs(overlap)
     gaps = np.partition(abs(values[:, None] - values), 1, axis=1)[:, 1]
     is_simple = abs(correction) + inherent < 0.01 * gaps
-    values = values + np.where(is_simple, correction, 0)  # the slow poles of stiff models gain
+    values = values + np.where(is_simple, correction, 0)  # this helps slow poles of stiff models
     errors = inherent + abs(correction) * np.where(is_simple, 0.1, 4)
     real, imaginary = (np.where(abs(v) > errors, v, 0) for v in (values.real, values.imag))
     return Spectrum(real + 1j * imaginary, errors, (parts / parts.sum(axis=0)).T)
 
 
 def format_modes(modes: Sequence[Mode]) -> list[str]:
-    """Return a table of the modes: of many, the fastest growing, the slowest and the fastest."""
-    count = len(modes)
-    growing = sorted(
-        (k for k in range(count) if modes[k].pole.real > 0), key=lambda k: -modes[k].pole.real
-    )
+    """Return a table of the modes. If there are many, show the growing, slow and fastest ones."""
+    count, growth = len(modes), floats([mode.pole.real for mode in modes])
+    growing = np.argsort(-growth, kind="stable")[: np.count_nonzero(growth > 0)].tolist()
     wanted = dict.fromkeys([*growing[:3], *range(count)[-2:], *range(count)])
     rows = [["pole [1/s]", "time constant", "natural frequency", "damping", "mostly"]]
     shown = sorted(list(wanted)[:_MAX_PRINTED_MODES])
@@ -166,10 +162,10 @@ def format_modes(modes: Sequence[Mode]) -> list[str]:
 
 
 def _format_mode(mode: Mode) -> list[str]:
-    lasting, rate = mode.time_constant, mode.natural_frequency
-    time = "∞" if math.isinf(lasting) else format_amount(abs(lasting), "s", 4)
-    time = f"grows, {time}" if lasting < 0 else time
-    swing = [f"{rate:.4g} rad/s = {rate / math.tau:.4g} Hz", f"{mode.damping:.4g}"]
+    tau, omega = mode.time_constant, mode.natural_frequency
+    time = "∞" if math.isinf(tau) else format_amount(abs(tau), "s", 4)
+    time = f"grows, {time}" if tau < 0 else time
+    oscillation = [f"{omega:.4g} rad/s = {omega / math.tau:.4g} Hz", f"{mode.damping:.4g}"]
     states = ", ".join(f"{path} {100 * share:.2g} %" for path, share in mode.states.items())
     states = states.replace("1e+02 %", "100 %")
-    return [format_root(mode.pole), time, *(swing if mode.pole.imag else ["", ""]), states]
+    return [format_root(mode.pole), time, *(oscillation if mode.pole.imag else ["", ""]), states]

@@ -48,17 +48,18 @@ class _PencilBlock(NamedTuple):
     def build_state_matrix(self) -> Floats:
         is_state = self.is_state
         solved = self.rates + self.values @ sparse.diags_array(1.0 * ~is_state)
-        factors, pushes = splu(sparse.csc_array(solved)), sparse.csc_array(self.values)[:, is_state]
-        parts = [pushes[:, k : k + _SMALL].toarray() for k in range(0, pushes.shape[1], _SMALL)]
+        factors, sides = splu(sparse.csc_array(solved)), sparse.csc_array(self.values)[:, is_state]
+        parts = [sides[:, k : k + _SMALL].toarray() for k in range(0, sides.shape[1], _SMALL)]
         return floats(np.hstack([-factors.solve(part)[is_state] for part in parts]))
 
 
-def find_known_poles(pencil: Pencil, most: int) -> Complexes:
-    """Return the poles of all blocks that have no more than `most` states."""
+def find_known_poles(pencil: Pencil, limit: int) -> Complexes:
+    """Return the poles of all blocks that have no more than `limit` states."""
     found = [np.zeros(0, dtype=complex)]
-    for block, is_small in _split(pencil, most):
-        with contextlib.suppress(RuntimeError):  # singular
-            found += [compute_poles(block.build_state_matrix())] if is_small else []
+    for block, is_small in _split(pencil, limit):
+        if is_small:
+            with contextlib.suppress(RuntimeError):  # singular
+                found.append(compute_poles(block.build_state_matrix()))
     return np.concatenate(found)
 
 
@@ -71,18 +72,19 @@ def find_deciding_poles(pencil: Pencil) -> tuple[Complexes, bool]:
     """Return the slowest poles and those that do not decay, and whether the latter are complete."""
     found, is_complete = [np.zeros(0, dtype=complex)], True
     for block, is_small in _split(pencil, _SMALL):
-        poles, is_decided = (
-            (compute_poles(block.build_state_matrix()), True) if is_small else _judge(block)
-        )
+        if is_small:
+            poles = compute_poles(block.build_state_matrix())
+        else:
+            poles, is_decided = _judge_large_block(block)
+            is_complete &= is_decided
         found.append(poles)
-        is_complete &= is_decided
     poles = np.concatenate(found)
     poles = poles[order_slowest_first(poles)]
     return poles[(np.arange(len(poles)) < _SLOWEST_COUNT) | (poles.real >= 0)], is_complete
 
 
-def _split(pencil: Pencil, most: int) -> Iterator[tuple[_PencilBlock, bool]]:
-    """Yield the irreducible blocks that have states, and whether each has `most` or fewer.
+def _split(pencil: Pencil, limit: int) -> Iterator[tuple[_PencilBlock, bool]]:
+    """Yield the irreducible blocks that have states, and whether each has `limit` or fewer.
 
     Small blocks are joined into one block-diagonal matrix, which saves time.
     """
@@ -97,16 +99,14 @@ def _split(pencil: Pencil, most: int) -> Iterator[tuple[_PencilBlock, bool]]:
     links.eliminate_zeros()
     labels = label_components(links.row, links.col, len(rows), strong=True)
     counts = np.bincount(labels, is_state).astype(int)
-    is_joined = counts <= min(most, _SMALL)
+    is_joined = counts <= min(limit, _SMALL)
     bundles = np.cumsum(counts * is_joined) // _SMALL
     keys = np.column_stack([~is_joined, np.where(is_joined, -bundles, range(len(counts)))])
     dynamic = np.flatnonzero(counts[labels] > 0)
-    for _, members in equal_rows(keys[labels[dynamic]]) if len(dynamic) else ():
+    for _, members in equal_rows(keys[labels[dynamic]]):
         own = labels[dynamic[members]]
-        block = _PencilBlock(
-            *(_drop_links_between(matrix, own) for matrix in whole.take(dynamic[members]))
-        )
-        yield block, bool(counts[own].max() <= most)
+        matrices = (_drop_links_between(each, own) for each in whole.take(dynamic[members]))
+        yield _PencilBlock(*matrices), bool(counts[own].max() <= limit)
 
 
 def _drop_links_between(matrix: Any, labels: Indices) -> Any:
@@ -116,7 +116,7 @@ def _drop_links_between(matrix: Any, labels: Indices) -> Any:
     return entries.tocsr()
 
 
-def _judge(block: _PencilBlock) -> tuple[Complexes, bool]:
+def _judge_large_block(block: _PencilBlock) -> tuple[Complexes, bool]:
     """Return some poles of a large block, and whether they decide its stability."""
     try:
         poles = _find_slowest(block)
@@ -124,7 +124,8 @@ def _judge(block: _PencilBlock) -> tuple[Complexes, bool]:
         poles = np.zeros(0, dtype=complex)
     if len(poles):
         size = float(abs(poles).max())
-        if judge_stability(poles) == "unstable" or _is_dominant(block, _ZERO * size * (0 in poles)):
+        shift = _ZERO * size if 0 in poles else 0.0
+        if judge_stability(poles) == "unstable" or _is_dominant(block, shift):
             return poles, True
         if len(growing := _search_growing(block, size)):
             return np.append(poles, growing), True
@@ -141,7 +142,7 @@ def _is_dominant(block: _PencilBlock, shift: float) -> bool:
     If some scaling makes the matrix diagonally dominant at s = shift, and s enters only on the
     diagonal and with the same sign, then it is dominant and so regular at any s further right.
     """
-    block = _separate_rates(block)
+    block = _separate_derivatives(block)
     matrix, own = block.values + shift * block.rates, block.rates.diagonal()
     diagonal = matrix.diagonal()
     if block.rates.count_nonzero() > np.count_nonzero(own) or (own * diagonal < 0).any():
@@ -153,7 +154,7 @@ def _is_dominant(block: _PencilBlock, shift: float) -> bool:
     return bool((scaling > 0).all() and (comparison @ scaling > 0).all())
 
 
-def _separate_rates(block: _PencilBlock) -> _PencilBlock:
+def _separate_derivatives(block: _PencilBlock) -> _PencilBlock:
     """Combine rows so that each has only its own time derivative, within a few eliminations."""
     for _ in range(_MAX_ELIMINATIONS):
         own = block.rates.diagonal()
@@ -177,7 +178,7 @@ def _find_slowest(block: _PencilBlock) -> Complexes:
 
 
 def _search_growing(block: _PencilBlock, slowest: float) -> Complexes:
-    """Look for growing poles λ. Cayley's (σ + λ)/(σ − λ) is above 1 for those, most near σ."""
+    """Look for growing poles λ. Only they give |(σ + λ)/(σ − λ)| > 1, most of all near σ."""
     probe, is_state = np.cos(np.arange(block.values.shape[0])), block.is_state
     for shift in (slowest or 1) * _SHIFTS:
         inverse = _make_inverse(block, shift)
@@ -200,12 +201,12 @@ def _search_growing(block: _PencilBlock, slowest: float) -> Complexes:
 def _make_inverse(block: _PencilBlock, shift: float) -> Operator:
     """Return the operator whose eigenvalues are 1/(shift − λ)."""
     matrix = sparse.csc_array(block.values + shift * block.rates)
-    # SciPy takes a pivot of mere rounding error, which serves well here.
+    # Unlike our LU, SciPy accepts a pivot that is only rounding error. That does no harm here.
     factors: Any = factor_matrix(matrix) or splu(matrix)
     return lambda x: factors.solve(block.rates @ x)
 
 
 def _find_largest(block: _PencilBlock, operator: Operator, count: int, **options: Any) -> Any:
-    size, kind = block.values.shape[0], cast("Any", LinearOperator)
-    matrix, first = kind((size, size), operator, dtype=float), np.cos(np.arange(size))
+    size, make_operator = block.values.shape[0], cast("Any", LinearOperator)
+    matrix, first = make_operator((size, size), operator, dtype=float), np.cos(np.arange(size))
     return eigs(matrix, count, v0=first, return_eigenvectors=False, **options)

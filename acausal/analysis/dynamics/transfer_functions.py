@@ -57,13 +57,7 @@ class TransferFunction:
         return self._expand(self.poles, 1.0)
 
     def __call__(self, s: Any) -> Any:
-        return np.vectorize(self._evaluate, otypes=[complex])(s)[()]
-
-    def _evaluate(self, s: complex) -> complex:
-        if (self.poles == s).any():
-            return complex(np.inf)
-        value = complex(np.exp(self._factors.compute_logarithm(s)))
-        return value if s.imag else value.real
+        return np.vectorize(self._factors.evaluate, otypes=[complex])(s)[()]
 
     def _expand(self, roots: Complexes, factor: float) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -121,9 +115,10 @@ def compute_gains(system: SystemMatrices, points: Complexes) -> Complexes:
     at_pole = ~np.isfinite(gains).all(axis=(0, 1))
     if not points.all() and not compute_poles(A).all():  # rounding may hide that A is singular
         at_pole |= points == 0
-    for row, column in np.ndindex(D.shape) if at_pole.any() else ():
-        factors = factor_channel(system.select_channels([row], [column]))
-        gains[row, column, at_pole] = TransferFunction(factors, "", "", "")(points[at_pole])
+    if at_pole.any():  # the factored form leaves out a pole that a channel does not show
+        for row, column in np.ndindex(D.shape):
+            factors = factor_channel(system.select_channels([row], [column]))
+            gains[row, column, at_pole] = [factors.evaluate(s) for s in points[at_pole]]
     return gains
 
 
@@ -133,9 +128,7 @@ def choose_frequencies(system: SystemMatrices) -> Floats:
     channels = list(np.ndindex(system.D.shape)) if len(roots) < _MAX_STATES_FOR_ZEROS else []
     for row, column in channels[:_MAX_CHANNELS]:
         with contextlib.suppress(ModelError):  # the poles alone then set the range
-            roots = np.concatenate(
-                [roots, factor_channel(system.select_channels([row], [column])).zeros]
-            )
+            roots = np.append(roots, factor_channel(system.select_channels([row], [column])).zeros)
     roots = roots[roots != 0] / math.tau
     sizes = np.log10(abs(roots)) if len(roots) else np.zeros(1)
     low, high = math.floor(sizes.min() - 1.5), math.ceil(sizes.max() + 1.5)

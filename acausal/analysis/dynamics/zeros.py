@@ -8,7 +8,6 @@ the terms that made it, whatever its unit.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +32,8 @@ _TOLERANCES = 1e-11, 1e-14, 4e-16  # a sum counts as zero below such a share of 
 
 
 class SystemMatrices(NamedTuple):
+    """The matrices of dx/dt = A·x + B·u and y = C·x + D·u."""
+
     A: Floats
     B: Floats
     C: Floats
@@ -69,10 +70,14 @@ class ZeroPoleGain(NamedTuple):
     gains: Floats
     """The factors of the gain. Their product can overflow where there are many states."""
 
-    def compute_logarithm(self, s: complex) -> complex:
+    def evaluate(self, s: complex) -> complex:
+        """Return the value at s. It adds logarithms, since the products could overflow."""
+        if (self.poles == s).any():
+            return complex(np.inf)
         with np.errstate(divide="ignore"):
             above = np.log(np.concatenate([self.gains, s - self.zeros])).sum()
-            return complex(above - np.log(s - self.poles).sum())
+        value = complex(np.exp(above - np.log(s - self.poles).sum()))
+        return value if s.imag else value.real
 
 
 def factor_channel(channel: SystemMatrices) -> ZeroPoleGain:
@@ -81,18 +86,16 @@ def factor_channel(channel: SystemMatrices) -> ZeroPoleGain:
     Several tolerances and pivot rules are tried, until the result has the response of the matrices.
     """
     system = _balance(channel.drop_unconnected())
-    poles, pivot_rules = compute_spectrum(system.A), (_choose_nearest_input, _choose_largest)
-    attempts = itertools.product([_clear_residues(system), system], _TOLERANCES, pivot_rules)
-    for matrices, tolerance, pivot_rule in attempts:
-        rest, pivots = _deflate(matrices, tolerance, pivot_rule)
+    poles = compute_spectrum(system.A)
+    attempts = itertools.product([_clear_residues(system), system], _TOLERANCES, [True, False])
+    for matrices, tolerance, pivots_near_inputs in attempts:
+        rest, pivots = _deflate(matrices, tolerance, pivots_near_inputs)
         found = ZeroPoleGain(poles.values[:0], poles.values[:0], np.zeros(1))
         if len(rest.D):
             zeros, shown = _cancel(compute_spectrum(_compute_zero_dynamics(rest, tolerance)), poles)
             zeros = _polish(matrices, zeros, poles.values)
             found = ZeroPoleGain(zeros, shown, floats([*pivots, rest.D[0, 0]]))
-        if all(
-            _agrees(found, system, s) for s in _choose_probes(np.append(poles.values, found.zeros))
-        ):
+        if _matches_response(found, system, np.append(poles.values, found.zeros)):
             return found
     raise ModelError(
         f"Rounding hides the zeros of this model of {len(system.A):,} states. Use its frequency "
@@ -125,8 +128,8 @@ def _balance(system: SystemMatrices) -> SystemMatrices:
     A, B, C, D = system
     if not len(A):
         return system
-    pushes, views = abs(B).max(axis=1, keepdims=True), abs(C).max(axis=0, keepdims=True)
-    loop = np.block([[A - np.diag(A.diagonal()), pushes], [views, np.zeros((1, 1))]])
+    of_B, of_C = abs(B).max(axis=1, keepdims=True), abs(C).max(axis=0, keepdims=True)
+    loop = np.block([[A - np.diag(A.diagonal()), of_B], [of_C, np.zeros((1, 1))]])
     balance: Any = linalg.get_lapack_funcs("gebal", (loop,))
     scales = balance(loop, scale=1, permute=0)[3][:-1]
     return SystemMatrices(A * scales / scales[:, None], B / scales[:, None], C * scales, D)
@@ -137,9 +140,9 @@ def _clear_residues(system: SystemMatrices) -> SystemMatrices:
     A, B, C, _ = map(abs, system)
     if not len(A):
         return system
-    pushes, views = B.max(axis=0), C.max(axis=1, keepdims=True)
+    of_B, of_C = B.max(axis=0), C.max(axis=1, keepdims=True)
     neighbours = np.minimum(A.max(axis=0), A.max(axis=1, keepdims=True))
-    sizes = neighbours, pushes, views, views * pushes / (A.max() or np.inf)
+    sizes = neighbours, of_B, of_C, of_C * of_B / (A.max() or np.inf)
     pairs = zip(system, sizes, strict=True)
     return SystemMatrices(*(np.where(abs(each) > _RESIDUE * size, each, 0) for each, size in pairs))
 
@@ -152,29 +155,25 @@ def add_product(
     return floats(np.where(abs(total) > tolerance * terms, total, 0))
 
 
-def _choose_largest(system: SystemMatrices, row: Floats) -> int:
-    return int(abs(row).argmax())
-
-
-def _choose_nearest_input(system: SystemMatrices, row: Floats) -> int:
-    """Choose the pivot nearest to an input, which keeps the zeros of a chain's links apart."""
-    if np.count_nonzero(row) > 1:
-        distances = _count_links(system.A.T, system.B.any(axis=1))
-        row = row * (distances == distances[row != 0].min())
-    return _choose_largest(system, row)
-
-
 def _deflate(
-    system: SystemMatrices, tolerance: float, pivot_rule: Callable[[SystemMatrices, Floats], int]
+    system: SystemMatrices, tolerance: float, pivots_near_inputs: bool = False
 ) -> tuple[SystemMatrices, list[float]]:
-    """Return a system with the same finite zeros and a D of full row rank, and the pivots."""
+    """Return a system with the same finite zeros and a D of full row rank, and the pivots.
+
+    A pivot is the largest entry of its row. In a chain, choosing it among the states nearest to an
+    input keeps the zeros of the links apart.
+    """
     pivots: list[float] = []
     while True:
         system = _reduce_rows(system, tolerance)
         if (is_fed := system.D.any(axis=1)).all():
             return system, pivots
         output = int(is_fed.argmin())
-        pivot = pivot_rule(system, system.C[output])
+        sizes = abs(system.C[output])
+        if pivots_near_inputs and np.count_nonzero(sizes) > 1:
+            distances = _count_links(system.A.T, system.B.any(axis=1))
+            sizes[distances > distances[sizes > 0].min()] = 0
+        pivot = int(sizes.argmax())
         pivots.append(float(system.C[output, pivot]))
         system = _hold_at_zero(system, output, pivot, tolerance)
 
@@ -214,14 +213,14 @@ def _compute_zero_dynamics(system: SystemMatrices, tolerance: float) -> Floats:
 
 def _compute_invariant_zeros(system: SystemMatrices) -> Spectrum:
     tolerance = _TOLERANCES[0]
-    wide = _deflate(system, tolerance, _choose_largest)[0]
-    square = _deflate(wide.transpose(), tolerance, _choose_largest)[0]
+    wide = _deflate(system, tolerance)[0]
+    square = _deflate(wide.transpose(), tolerance)[0]
     return compute_spectrum(_compute_zero_dynamics(square, tolerance))
 
 
 def _find_coincident(zeros: Spectrum, poles: Spectrum) -> Mask:
-    slack = _SAME_ROOT * abs(poles.values) + poles.errors + zeros.errors[:, None]
-    return np.asarray(abs(zeros.values[:, None] - poles.values) <= slack)
+    allowed = _SAME_ROOT * abs(poles.values) + poles.errors + zeros.errors[:, None]
+    return np.asarray(abs(zeros.values[:, None] - poles.values) <= allowed)
 
 
 def _cancel(zeros: Spectrum, poles: Spectrum) -> tuple[Complexes, Complexes]:
@@ -272,18 +271,17 @@ def _remove_unobservable(system: SystemMatrices, pole: complex) -> SystemMatrice
     return SystemMatrices(A, B, C[:, kept], D)
 
 
-def _choose_probes(roots: Complexes) -> Complexes:
-    """Return points across the range of the roots, on a ray that physical poles rarely meet."""
-    sizes = abs(roots[roots != 0]) if roots.any() else np.ones(1)
-    return np.asarray(np.geomspace(sizes.min() / 3, sizes.max() * 2, 7) * np.exp(1.1j))
-
-
-def _agrees(factors: ZeroPoleGain, system: SystemMatrices, s: complex) -> bool:
+def _matches_response(factors: ZeroPoleGain, system: SystemMatrices, roots: Complexes) -> bool:
+    """Compare both forms across the range of the roots, on a ray that poles rarely lie on."""
     A, B, C, D = system
-    matrix = s * np.eye(len(A)) - A
-    x, y = np.linalg.solve(matrix, B[:, 0]), np.linalg.solve(matrix.T, C[0])
-    value = complex(C[0] @ x + D[0, 0])
-    terms = abs(y) @ abs(matrix) @ abs(x) + abs(D[0, 0])
-    slack = _AGREEMENT * abs(value) + 1e-13 * terms + 1e-250
-    with np.errstate(over="ignore", invalid="ignore"):
-        return bool(abs(np.exp(factors.compute_logarithm(s)) - value) <= slack)
+    sizes = abs(roots[roots != 0]) if roots.any() else np.ones(1)
+    for s in np.geomspace(sizes.min() / 3, sizes.max() * 2, 7) * np.exp(1.1j):
+        matrix = s * np.eye(len(A)) - A
+        x, y = np.linalg.solve(matrix, B[:, 0]), np.linalg.solve(matrix.T, C[0])
+        value = complex(C[0] @ x + D[0, 0])
+        terms = abs(y) @ abs(matrix) @ abs(x) + abs(D[0, 0])
+        allowed = _AGREEMENT * abs(value) + 1e-13 * terms + 1e-250
+        with np.errstate(over="ignore", invalid="ignore"):
+            if not np.abs(factors.evaluate(s) - value) <= allowed:
+                return False
+    return True

@@ -29,7 +29,7 @@ from acausal.frontends.python.language.declarations import (
     Parameter,
     Variable,
 )
-from acausal.frontends.python.language.functions import der
+from acausal.frontends.python.language.functions import der, dot
 from acausal.plotting.scales import Scale
 
 if TYPE_CHECKING:
@@ -252,10 +252,6 @@ class BlackBoxBlock(Component):
         u, y = (each if isinstance(each, list) else [each] for each in (own.u, own.y))
         du = [u[k] - own.u0[k] for k in range(len(u))]
         for row in range(self.nx):
-            yield der(own.x[row]) == _dot(own.A[row], own.x) + _dot(own.B[row], du)
+            yield der(own.x[row]) == dot(own.A[row], own.x) + dot(own.B[row], du)
         for row, output in enumerate(y):
-            yield output == own.y0[row] + _dot(own.C[row], own.x) + _dot(own.D[row], du)
-
-
-def _dot(row: Any, column: Any) -> Any:
-    return sum(a * b for a, b in zip(row, column, strict=True))
+            yield output == own.y0[row] + dot(own.C[row], own.x) + dot(own.D[row], du)

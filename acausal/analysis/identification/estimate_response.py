@@ -7,7 +7,9 @@ import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
+from acausal.analysis.arguments import prefix_errors
 from acausal.analysis.experiment import Experiment, list_experiments, make_error
 from acausal.analysis.identification import spectra
 from acausal.analysis.identification.measured_response import MeasuredResponse
@@ -95,9 +97,7 @@ def estimate_response(
     cut, doubts, notes = found.segments, doubts + found.doubts, []
     for doubt in doubts:
         warn(doubt)
-    if held := [
-        name for name, is_discrete in zip(data.inputs, data.is_discrete, strict=True) if is_discrete
-    ]:
+    if held := [data.inputs[k] for k in np.flatnonzero(data.is_held)]:
         notes.append(f"The hold of {listing(held)}, which lags by half a step, is taken out.")
     if transient:
         notes.append(f"The transient at the start costs {counted(transient, 'more period')}.")
@@ -122,19 +122,17 @@ class _EvenRecords:
                     f"The experiments have different sample rates, {1 / self.step:.7g} Hz and "
                     f"{1 / step:.7g} Hz. Estimate a response from each, or use ac.identify."
                 )
-        is_discrete = np.array([each.methods for each in self.records]) == "previous"
-        self.is_discrete = is_discrete[0]
-        if (differs := (is_discrete != self.is_discrete).any(axis=0)).any():
+        is_held = np.array([each.methods for each in self.records]) == "previous"
+        self.is_held = is_held[0]
+        if (differs := (is_held != self.is_held).any(axis=0)).any():
             raise DataError(
                 f"The input {self.inputs[differs.argmax()]} is held (method='previous') in only "
                 "some of the experiments, so they cannot be averaged."
             )
 
     def count_samples(self, duration: Any, name: str) -> float:
-        try:
+        with prefix_errors(f"{name}= takes a time: ", "."):
             count = to_si(duration, "s") / self.step
-        except ModelError as error:
-            raise ModelError(f"{name}= takes a time: {error}.") from None
         if not _MIN_SAMPLES - 0.5 <= count < math.inf:
             raise ModelError(
                 f"{name}={duration!r} is a time in seconds, and must span at least {_MIN_SAMPLES} "
@@ -170,11 +168,9 @@ class _EvenRecords:
 
     def cut_overlapping(self, length: int, window: Any) -> _Segments:
         """Cut the stretches between gaps into segments that overlap by half."""
-        from scipy.signal import get_window
-
         self._check_length(length, "segment")
         try:
-            weights = floats(get_window(window or "hann", length))
+            weights = floats(scipy.signal.get_window(window or "hann", length))
         except (TypeError, ValueError):
             raise ModelError(f"window={window!r} is unknown. Try 'hann' or 'boxcar'.") from None
         hop, cuts, pairs = length - length // 2, [], 0
@@ -214,7 +210,7 @@ class _EvenRecords:
         kept = np.flatnonzero(is_excited.any(axis=1))
         cycles = (1 + kept[:, None, None]) / len(window)  # in one step
         hold = np.sinc(cycles) * np.exp(-1j * np.pi * cycles)  # the response of a zero-order hold
-        U, Y, is_excited = U[kept] * np.where(self.is_discrete, hold, 1), Y[kept], is_excited[kept]
+        U, Y, is_excited = U[kept] * np.where(self.is_held, hold, 1), Y[kept], is_excited[kept]
         if cut.kind == "period":
             U, Y = spectra.remove_input_noise(U, Y, is_excited, list(map(len, cut.records)))
         # Overlapping segments are correlated, which raises the variance (Welch, 1967).

@@ -5,21 +5,20 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from acausal.analysis.identification.signals import SignalSelection
 from acausal.analysis.identification.spectra import Gains
 from acausal.analysis.linear.frequency_responses import FrequencyResponse, find_signal
-from acausal.analysis.wording import format_amount, format_table
+from acausal.analysis.wording import format_amount
 from acausal.core.arrays import Floats, Mask
 from acausal.core.errors import ModelError, listing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MAX_CHANNELS = 8
 _HIGH_COHERENCE = 0.9
 _MAX_RELATIVE_ERROR = 0.3  # of a gain whose phase is trusted
 
@@ -56,13 +55,10 @@ class MeasuredResponse(FrequencyResponse):
         self.values, self.std = gains.values[single], gains.std[single]
         self.coherence: Floats = gains.coherence[0 if len(self.outputs) == 1 else ...]
 
-    def __getitem__(self, channel: tuple[Any, Any]) -> MeasuredResponse:
+    def _select_channel(self, output: Any, input: Any) -> Self:
         """Return one channel, at the frequencies where it is known."""
-        if not isinstance(channel, tuple) or len(channel) != 2:
-            raise ModelError("Name a channel as H[output, input]. The numbers are in H.values.")
-        output, input = (self._keys.get(key, key) for key in channel)
-        row = find_signal(output, self.outputs, "output", None)
-        column = find_signal(input, self.inputs, "input", None)
+        row = find_signal(self._keys.get(output, output), self.outputs, "output", None)
+        column = find_signal(self._keys.get(input, input), self.inputs, "input", None)
         (values, std, coherence), one = self._gains, copy.copy(self)
         lines = np.flatnonzero(~np.isnan(values[row, column]))
         one.outputs, one.inputs = [self.outputs[row]], [self.inputs[column]]
@@ -93,36 +89,23 @@ class MeasuredResponse(FrequencyResponse):
         return finish_figure(figure, f"Measured response, from {self._basis}", file)
 
     def __repr__(self) -> str:
-        count, low, high = len(self.hertz), self.hertz[0], self.hertz[-1]
-        span = f"{count:,} frequencies from {low:.4g} to " if count > 1 else ""
-        coherent = f"coherence above {_HIGH_COHERENCE}"
-        rows = [["from", "to", "largest gain", "median error", coherent]]
-        rows += [channel._row() for channel in self._list_channels()]
-        lines = [f"Measured response at {span}{high:.4g} Hz, from {self._basis}"]
-        lines += format_table(rows, "<<<><")
-        if (hidden := len(self.outputs) * len(self.inputs) - _MAX_CHANNELS) > 0:
-            lines.append(f"  and {hidden:,} more channels")
-        return "\n".join([*lines, *self.notes])
+        columns = ["largest gain", "median error", f"coherence above {_HIGH_COHERENCE}"]
+        return self._format_report("Measured response", f", from {self._basis}", columns, "<><")
 
     def _is_precise(self) -> Mask:
         """Mark the lines used to unwrap the phase. Noisy ones would add turns at random."""
         return ~(self.std > _MAX_RELATIVE_ERROR * self.magnitude).reshape(-1, len(self.hertz))
 
-    def _list_channels(self) -> list[MeasuredResponse]:
-        pairs = list(np.ndindex(len(self.outputs), len(self.inputs)))
-        return [self[row, column] for row, column in pairs[:_MAX_CHANNELS]]
-
-    def _row(self) -> list[str]:
+    def _summarise(self) -> list[str]:
         """Summarise one channel. The largest gain is taken among the coherent lines, if any."""
         gains, is_good = self.magnitude, self.coherence > _HIGH_COHERENCE
         top = int(np.argmax(gains * (is_good | ~is_good.any())))
-        largest = f"{format_amount(gains[top], self._unit(), 4)} at {self.hertz[top]:.4g} Hz"
-        row = [self.inputs[0], self.outputs[0], largest]
+        largest = f"{format_amount(gains[top], self._format_unit(), 4)} at {self.hertz[top]:.4g} Hz"
         if not (is_known := (self.std >= 0) & (gains > 0)).any():
-            return [*row, "", "unknown"]
+            return [largest, "", "unknown"]
         error, good = np.median(self.std[is_known] / gains[is_known]), self.hertz[is_good]
         where = f"at {len(good):,}, from {good[0]:.4g} to {good[-1]:.4g} Hz" if len(good) else ""
-        return [*row, format_amount(float(f"{100 * error:.2g}"), "%"), where or "nowhere"]
+        return [largest, format_amount(float(f"{100 * error:.2g}"), "%"), where or "nowhere"]
 
     def _match_channel(self, model: Any, channel: MeasuredResponse) -> FrequencyResponse:
         """Return the model's channel of the same names. Single channels always match."""
@@ -157,8 +140,7 @@ class MeasuredResponse(FrequencyResponse):
 
     def _draw(self, panels: Any, colour: str, turns: Any) -> None:
         """Draw one channel, with bars of two standard errors along and across the complex gain."""
-        hertz, unit = self.hertz, self._unit()
-        label = f"{self.inputs[0]} → {self.outputs[0]}" + (f" [{unit}]" if unit else "")
+        hertz, label = self.hertz, self._format_label()
         decibels, degrees = self.decibels, self.phase_degrees + turns
         for panel, curve in zip(panels, (decibels, degrees, self.coherence), strict=True):
             panel.plot(hertz, curve, ".", color=colour, ms=6 if len(hertz) < 60 else 3, label=label)

@@ -10,6 +10,7 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from acausal.analysis.identification.sampled_records import ScaledRecord
 from acausal.core.arrays import Floats, floats
@@ -53,8 +54,6 @@ class FreeDynamics(NamedTuple):
 
     def stabilise(self) -> FreeDynamics:
         """Return a copy whose growing modes are mirrored into decaying ones."""
-        from scipy import linalg
-
         triangle, turn = linalg.schur(self.A)
         A = triangle - 2 * np.diag(triangle.diagonal().clip(min=0))
         return FreeDynamics(floats(A), floats(self.C @ turn))
@@ -65,8 +64,6 @@ class FreeDynamics(NamedTuple):
         With one output, A is lower Hessenberg and C reads only the first state. Each leading zero
         of B then removes exactly one zero from the transfer function.
         """
-        from scipy import linalg
-
         gramian = linalg.solve_continuous_lyapunov(self._damp(duration).T, -self.C.T @ self.C)
         values, vectors = np.linalg.eigh(gramian)
         roots = np.sqrt(values.clip(min=1e-10 * values[-1]))
@@ -84,8 +81,6 @@ class FreeDynamics(NamedTuple):
         McKelvey, Helmersson and Ribarits, Data driven local coordinates (2004). With one output
         they change only the first column of A, which keeps the number of zeros.
         """
-        from scipy import linalg
-
         triangle, turn = linalg.schur(self._damp(duration))
         moves = floats((turn * np.sqrt(2 * abs(triangle.diagonal()))).T)
         p, n = self.C.shape
@@ -104,8 +99,6 @@ class ColumnSpace:
     """Least squares on fixed columns, with a rank that does not depend on their scaling."""
 
     def __init__(self, columns: Floats) -> None:
-        from scipy import linalg
-
         if not columns.size:
             self._basis, self._inverse = columns[:, :0], np.zeros((columns.shape[1], 0))
             return

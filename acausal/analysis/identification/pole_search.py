@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy
 
 from acausal.analysis.identification.output_error import (
     BlackBoxProblem,
@@ -92,8 +93,6 @@ class CandidateModel:
 
     def _run_round(self, allowed: int) -> bool:
         """Minimise in local coordinates. Return whether SciPy met its tolerances."""
-        from scipy.optimize import least_squares
-
         problem, (A, C), count = self._problem, self.fit.dynamics, len(self.fit.residuals)
         dA, dC = self.fit.dynamics.find_directions(problem.duration)
 
@@ -114,7 +113,7 @@ class CandidateModel:
 
         x, ftol = np.zeros(len(dA)), 0.02 * _NEGLIGIBLE_DEVIANCE / count
         with np.errstate(divide="ignore", invalid="ignore"):  # a Jacobian may be all zero
-            found = least_squares(
+            found = scipy.optimize.least_squares(
                 residuals, x, jacobian, ftol=ftol, xtol=1e-10, max_nfev=allowed + 1
             )
         self.evaluations += max(found.nfev - 1, 1)
@@ -183,15 +182,13 @@ def _make_filters(poles: Any) -> FreeDynamics:
 
     A complex pole stands for its conjugate pair.
     """
-    from scipy.linalg import block_diag
-
     blocks, row = [], []
     for pole in np.asarray(poles, dtype=complex):
         size, decay = abs(pole), -2 * pole.real
         blocks.append([[-decay, size], [-size, 0]] if pole.imag else [[pole.real]])
         row += [np.sqrt(2 * decay), 0] if pole.imag else [np.sqrt(decay)]
     C = floats([row])
-    return FreeDynamics(floats(block_diag(*blocks)) - np.triu(C.T @ C, 1), C)
+    return FreeDynamics(floats(scipy.linalg.block_diag(*blocks)) - np.triu(C.T @ C, 1), C)
 
 
 def _fill_gaps(t: Floats, y: Floats) -> Floats:

@@ -9,6 +9,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import expm, lapack
 
 from acausal.analysis.identification.signals import SampledSignals
 from acausal.core.arrays import Floats, equal_rows, floats
@@ -104,8 +105,6 @@ class ScaledRecord:
 
         The recurrence is a banded triangular system, so LAPACK runs the loop.
         """
-        from scipy.linalg import lapack
-
         n = matrices.shape[1]
         blocks = np.zeros((len(self.steps), n, 2 * n))
         for column in range(n):
@@ -119,8 +118,6 @@ class ScaledRecord:
 
 def _compute_exponentials(matrix: Any, steps: Floats, rows: int) -> Any:
     """Return the top rows of exp(matrix·step). Close steps share one Taylor series."""
-    from scipy.linalg import expm
-
     if len(steps) <= _MAX_DIRECT_EXPONENTIALS:
         return expm(matrix * steps[:, None, None])[:, :rows]
     spacing = 1 / max(np.linalg.norm(matrix[:rows, :rows], 1), 1 / steps.max())

@@ -102,7 +102,8 @@ def _choose_keys(given: Any, offered: list[dict[Any, Any]], kind: str) -> list[A
         raise DataError(f"There is no {kind}. The experiments need at least one, with its samples.")
     for number, each in enumerate(offered, 1):
         if missing := [format_key(key) for key in keys if key not in each]:
-            which = f"Experiment {number} of {len(offered)}" if offered[1:] else "The experiment"
+            count = len(offered)
+            which = f"Experiment {number} of {count}" if count > 1 else "The experiment"
             hint = did_you_mean(missing[0], map(format_key, each))
             remedy = f"Name it in the same way everywhere, or choose with {kind}s=."
             raise DataError(f"{which} has no {kind} {missing[0]!r}.{hint} {remedy}")

@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from acausal.analysis.dynamics.poles import Complexes
 from acausal.core.arrays import Floats, Mask, floats
@@ -34,9 +35,7 @@ class Gains(NamedTuple):
 
 def compute_spectra(segments: Floats, window: Any, detrend: Any = "constant") -> Complexes:
     """Transform each segment. 0 Hz and half the sample rate have no phase, and are left out."""
-    from scipy.signal import spectrogram
-
-    length = segments.shape[2]
+    length, spectrogram = segments.shape[2], scipy.signal.spectrogram
     lines = spectrogram(segments, 1, window, length, 0, detrend=detrend, mode="complex")[2]
     return np.asarray(lines[:, :, 1 : (length + 1) // 2, 0].transpose(2, 0, 1))
 
@@ -94,12 +93,11 @@ def find_unleaked_lines(segments: Floats, window: Floats, U: Complexes) -> Mask:
     Leakage is coherent, but has the gain of its source. It vanishes under a window with lower
     side lobes.
     """
-    from scipy.signal import get_window
-
     power = (abs(U) ** 2).mean(axis=1)
     is_excited: Mask = power > _ROUNDING * power.max(axis=0)
     if len(segments) > 4 and window[0] < 0.5 * window.max():
-        sharp, inputs = get_window(("kaiser", 20), len(window)), segments[:, : U.shape[2]]
+        sharp = scipy.signal.get_window(("kaiser", 20), len(window))
+        inputs = segments[:, : U.shape[2]]
         centred = inputs - np.average(inputs, 2, sharp, keepdims=True)  # a plain mean would leak
         clean = (abs(compute_spectra(centred, sharp, False)) ** 2).mean(axis=1)
         is_excited &= clean > _MIN_UNLEAKED * power
@@ -108,13 +106,12 @@ def find_unleaked_lines(segments: Floats, window: Floats, U: Complexes) -> Mask:
 
 def find_periodic_lines(periods: list[Floats], U: Complexes) -> Mask:
     """Mark for each input the lines that stand above its noise, which differs between periods."""
-    from scipy.ndimage import uniform_filter1d
-
     power = (abs(U) ** 2).mean(axis=1)
     floor = _MIN_LINE * power.max(axis=0)
     if (changes := _subtract_periods(periods)[:, : U.shape[2]]).size:
         noise = (abs(compute_spectra(changes, "boxcar")) ** 2).mean(axis=1)
-        floor = np.maximum(floor, _MIN_SIGNAL_TO_NOISE * uniform_filter1d(noise, 15, axis=0))
+        smoothed = scipy.ndimage.uniform_filter1d(noise, 15, axis=0)
+        floor = np.maximum(floor, _MIN_SIGNAL_TO_NOISE * smoothed)
     return np.asarray(power > floor)
 
 

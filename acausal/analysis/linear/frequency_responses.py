@@ -7,7 +7,7 @@ import math
 import numbers
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -22,12 +22,8 @@ from acausal.analysis.dynamics.phase import (
 )
 from acausal.analysis.dynamics.poles import Complexes
 from acausal.analysis.dynamics.sparse_poles import find_known_poles
-from acausal.analysis.linear.linearization_point import (
-    LinearizationPoint,
-    OpenModel,
-    PointOptions,
-    refuse_events_on_the_way,
-)
+from acausal.analysis.linear.linearization_point import LinearizationPoint, OpenModel, PointOptions
+from acausal.analysis.linear.switching_check import refuse_events_on_the_way
 from acausal.analysis.wording import (
     format_amount,
     format_omitted,
@@ -58,8 +54,7 @@ if TYPE_CHECKING:
 _BESIDE_A_POLE = 1e-11
 _MAX_PRINTED_CHANNELS, _MAX_DRAWN_CHANNELS = 8, 10
 _NOTICEABLE_PEAK = 1 + 1e-6
-_MAX_POLES = 50
-_ROUNDS = 8
+_MAX_RESONANCES, _BISECTIONS = 50, 8  # for the peak and the band in a report
 
 
 def frequency_response(
@@ -96,14 +91,14 @@ def frequency_response(
         )
     refuse_events_on_the_way(opened, read, over_time=True)
     notes = warn_of_kinks(program, point.problem) + opened.list_notes()
-    response = _SparseResponse(opened, read)
-    values = np.stack([response.at(2j * math.pi * each) for each in frequencies.tolist()], axis=-1)
+    response = _SparseResponse(opened)
+    values = [response.compute_gains(2j * math.pi * each) for each in frequencies.tolist()]
     return FrequencyResponse(
         frequencies,
-        values,
+        np.stack(values, axis=-1),
         inputs=[member.path for member in opened.inputs],
         outputs=list(map(opened.path, read)),
-        units=opened.units(read),
+        units=opened.map_units(read),
         title=program.flat.names.title,
         notes=notes,
         names=opened.names,
@@ -114,8 +109,8 @@ def frequency_response(
 class _SparseResponse:
     """The gains at any s. Each delay is cut, which gives one more input and one more output."""
 
-    def __init__(self, opened: OpenModel, read: list[int]) -> None:
-        at, self._opened = opened.at, opened
+    def __init__(self, opened: OpenModel) -> None:
+        at, read, self._opened = opened.at, opened.outputs, opened
         program, problem, p = at.program, at.problem, at.p
         cut = cut_delays(at, find_delays(at))
         self._seconds, slots, count = cut.seconds, indices([*read, *cut.slots]), len(cut.slots)
@@ -131,9 +126,10 @@ class _SparseResponse:
 
     def make_continuous(self) -> ContinuousResponse:
         poles = functools.cache(lambda: find_known_poles(self._pencil, MAX_STATES_FOR_POLES))
-        return ContinuousResponse(lambda s: self.at(s).ravel(), poles, float(self._seconds.sum()))
+        delay = float(self._seconds.sum())
+        return ContinuousResponse(lambda s: self.compute_gains(s).ravel(), poles, delay)
 
-    def at(self, s: complex) -> Any:
+    def compute_gains(self, s: complex) -> Any:
         """Return the gains by output and input. At an unobservable pole they are the limit."""
         if (values := self._solve(s)) is not None:
             return values
@@ -235,15 +231,18 @@ class FrequencyResponse:
         """`phase` in degrees."""
         return floats(np.degrees(self.phase))
 
-    def __getitem__(self, channel: tuple[Any, Any]) -> FrequencyResponse:
+    def __getitem__(self, channel: tuple[Any, Any]) -> Self:
         if not isinstance(channel, tuple) or len(channel) != 2:
             raise ModelError("Name a channel as H[output, input]. The numbers are in H.values.")
-        row = find_signal(channel[0], self.outputs, "output", self._names)
-        column = find_signal(channel[1], self.inputs, "input", self._names)
+        return self._select_channel(*channel)
+
+    def _select_channel(self, output: Any, input: Any) -> Self:
+        row = find_signal(output, self.outputs, "output", self._names)
+        column = find_signal(input, self.inputs, "input", self._names)
         number = row * len(self.inputs) + column
-        one = FrequencyResponse(
+        one = type(self)(
             self.hertz,
-            self.values.reshape(len(self.outputs), len(self.inputs), -1)[row, column],
+            self.values.reshape(-1, len(self.hertz))[number],
             inputs=[self.inputs[column]],
             outputs=[self.outputs[row]],
             units=self.units,
@@ -281,49 +280,55 @@ class FrequencyResponse:
     def _is_precise(self) -> Mask:
         return np.ones(self.values.shape, dtype=bool).reshape(-1, len(self.hertz))
 
-    def _first_channels(self, most: int) -> list[FrequencyResponse]:
+    def _list_channels(self, limit: int = _MAX_PRINTED_CHANNELS) -> list[Self]:
         width = len(self.inputs)
-        return [self[divmod(k, width)] for k in range(len(self.outputs) * width)[:most]]
+        return [self[divmod(k, width)] for k in range(len(self.outputs) * width)[:limit]]
 
-    def _unit(self) -> str:
+    def _format_unit(self) -> str:
         units = self.units
         return format_ratio_unit(units.get(self.outputs[0], ""), units.get(self.inputs[0], ""))
 
+    def _format_label(self) -> str:
+        return format_title(f"{self.inputs[0]} → {self.outputs[0]}", self._format_unit())
+
     def __repr__(self) -> str:
+        title = f" of {self.title}" if self.title else ""
+        columns = [f"at {self.hertz.min():.4g} Hz", "peak", "within 3 dB"]
+        return self._format_report(f"Frequency response{title}", "", columns, "<<<")
+
+    def _format_report(self, name: str, basis: str, columns: list[str], alignment: str) -> str:
+        """Return a heading, a table with the `_summarise` of each channel, and the notes."""
         low, high, count = self.hertz.min(), self.hertz.max(), len(self.hertz)
         span = f"{count:,} frequencies from {low:.4g} to " if count > 1 else ""
-        title = f" of {self.title}" if self.title else ""
-        rows = [["from", "to", f"at {low:.4g} Hz", "peak", "within 3 dB"]]
-        rows += [channel._row() for channel in self._first_channels(_MAX_PRINTED_CHANNELS)]
-        lines = [f"Frequency response{title} at {span}{high:.4g} Hz", *format_table(rows, "<<<<<")]
+        rows = [["from", "to", *columns]]
+        rows += [[*one.inputs, *one.outputs, *one._summarise()] for one in self._list_channels()]
+        lines = [f"{name} at {span}{high:.4g} Hz{basis}", *format_table(rows, "<<" + alignment)]
         hidden = len(self.outputs) * len(self.inputs) - _MAX_PRINTED_CHANNELS
         lines += format_omitted(hidden, "  and {:,} more channels")
         return "\n".join([*lines, *self.notes])
 
-    def _row(self) -> list[str]:
+    def _summarise(self) -> list[str]:
+        """Describe one channel: its gain at the lowest frequency, its peak, and its band."""
         order = self.hertz.argsort()
         hertz, gains = self.hertz[order], self.magnitude[order]
         phases = self._compute_phase(order[:1]) if self._phase is None else self._phase
         phase = math.degrees(phases[0, order[0]])
-        first = format_amount(gains[0], self._unit(), 4)
+        first = format_amount(gains[0], self._format_unit(), 4)
         first += f", {round(phase, 1) + 0.0:g}°" if np.isfinite(phase) else ""
         if self._transfer is not None:
-            hertz, gains = _add_features(self._transfer, hertz, gains)
+            hertz, gains = _refine_samples(self._transfer, hertz, gains)
         top, peak = int(gains.argmax()), ""
         if gains[top] > _NOTICEABLE_PEAK * max(gains[0], gains[-1]):
-            peak = f"{format_amount(gains[top], self._unit(), 4)} near {hertz[top]:.4g} Hz"
-        return [self.inputs[0], self.outputs[0], first, peak, _describe_band(hertz, gains)]
+            peak = f"{format_amount(gains[top], self._format_unit(), 4)} near {hertz[top]:.4g} Hz"
+        return [first, peak, _describe_band(hertz, gains)]
 
 
 def collect_bode_curves(response: FrequencyResponse) -> tuple[Floats, list[Any], int]:
     """Return the frequencies, the labelled gain and phase curves, and the number of channels."""
-
     if not response.hertz.any():
         raise ModelError("A Bode diagram needs frequencies above 0 Hz.")
-    curves = []
-    for each in response._first_channels(_MAX_DRAWN_CHANNELS):
-        label = format_title(f"{each.inputs[0]} → {each.outputs[0]}", each._unit())
-        curves.append((label, each.decibels, each.phase_degrees))
+    channels = response._list_channels(_MAX_DRAWN_CHANNELS)
+    curves = [(one._format_label(), one.decibels, one.phase_degrees) for one in channels]
     return response.hertz, curves, len(response.inputs) * len(response.outputs)
 
 
@@ -381,29 +386,29 @@ def read_frequencies(hertz: Any) -> Floats:
     return np.atleast_1d(found)
 
 
-def _add_features(
+def _refine_samples(
     transfer: ContinuousResponse, hertz: Floats, gains: Floats
 ) -> tuple[Floats, Floats]:
     """Add samples of one channel's gain at its resonances, its peak, and the edges of its band."""
     poles = transfer.poles()
-    swings = poles[poles.imag > -poles.real]
-    added = swings.imag[np.argsort(abs(swings.real / swings.imag))][:_MAX_POLES] / math.tau
+    sharp = poles[poles.imag > np.maximum(-poles.real, 0)]
+    added = sharp.imag[np.argsort(abs(sharp.real / sharp.imag))][:_MAX_RESONANCES] / math.tau
     added = added[(hertz[0] < added) & (added < hertz[-1])]
-    for _ in range(_ROUNDS + 1):
+    for _ in range(_BISECTIONS + 1):
         new = floats([abs(transfer.gains(1j * math.tau * each)[0]) for each in added])
         hertz, first = np.unique(np.append(hertz, added), return_index=True)
         gains = np.append(gains, new)[first]
-        cells = _find_intervals_to_split(gains)
-        added = np.sqrt(hertz[cells] * hertz[cells + 1])
+        splits = _find_intervals_to_split(gains)
+        added = np.sqrt(hertz[splits] * hertz[splits + 1])
     return hertz, gains
 
 
 def _find_intervals_to_split(gains: Floats) -> Indices:
     """Return the intervals beside the peak, and the nearest in which the gain falls by 3 dB."""
     last, top = len(gains) - 1, int(gains.argmax())
-    cells = [top - 1, top] if 0 < top < last else []
+    splits = [top - 1, top] if 0 < top < last else []
     for start in (0, top, last):
         is_above = gains >= gains[start] / math.sqrt(2)
         edges = np.flatnonzero(is_above[1:] != is_above[:-1])
-        cells += [*edges[edges < start][-1:], *edges[edges >= start][:1]]
-    return np.unique(cells).astype(int)
+        splits += [*edges[edges < start][-1:], *edges[edges >= start][:1]]
+    return np.unique(splits).astype(int)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+import scipy
 
 from acausal.analysis.dynamics.delay_systems import DelaySystem
 from acausal.analysis.dynamics.poles import (
@@ -39,7 +40,7 @@ from acausal.analysis.linear.frequency_responses import (
 from acausal.analysis.wording import format_amount, format_ratio_unit, format_table
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import AcausalError, DataError, ModelError, counted, listing
-from acausal.core.files import write_whole
+from acausal.core.files import open_draft
 from acausal.io.result_files import Provenance, pack_provenance
 from acausal.ir.names import Names
 
@@ -119,7 +120,7 @@ class LinearModel:
 
     @property
     def stability(self) -> Stability:
-        """The fate of small departures: "stable" if they decay, "marginal", or "unstable".
+        """The verdict: "stable" if small disturbances decay, "marginal", or "unstable".
 
         It is "unknown" where that cannot be decided, as for a loop through a sampled part.
         """
@@ -159,15 +160,13 @@ class LinearModel:
             title=self.title,
             notes=self.notes,
             names=self._names,
-            transfer=exact.make_response(),
+            transfer=exact.make_continuous(),
         )
 
     def to_scipy(self) -> Any:
         """Return the same model as a `scipy.signal.StateSpace`."""
-        from scipy import signal
-
         self._select(None, None)
-        return signal.StateSpace(*(matrix.copy() for matrix in self._matrices()))
+        return scipy.signal.StateSpace(*(matrix.copy() for matrix in self._matrices()))
 
     def to_control(self) -> Any:
         """Return a python-control `StateSpace`. It allows no dots, so `rotor.w` is `rotor_w`."""
@@ -186,8 +185,6 @@ class LinearModel:
 
     def save(self, path: File) -> None:
         """Write the matrices, the point, and the names with their units, as .npz or .mat."""
-        from scipy.io import savemat
-
         suffix = Path(path).suffix.lower()
         if suffix not in (".npz", ".mat"):
             raise DataError(f"{path}: the name of a linear model must end in .npz or .mat.")
@@ -198,12 +195,12 @@ class LinearModel:
         for kind, paths in self._list_signals():
             arrays[f"{kind}s"] = texts(paths)
             arrays[f"{kind}_units"] = texts([self.units.get(each, "") for each in paths])
-
         arrays |= pack_provenance(self.provenance)
-        if suffix == ".npz":
-            write_whole(path, lambda file: np.savez(file, **arrays))
-        else:
-            write_whole(path, lambda file: savemat(cast(Any, file), arrays, oned_as="column"))
+        with open_draft(path) as file:
+            if suffix == ".npz":
+                np.savez(file, **arrays)
+            else:
+                scipy.io.savemat(cast(Any, file), arrays, oned_as="column")
 
     def plot(self, *, file: File | None = None) -> Figure:
         """Draw the poles and zeros beside the Bode diagram, and save that if asked."""

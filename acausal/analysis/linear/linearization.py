@@ -19,12 +19,8 @@ from acausal.analysis.dynamics.kinks import warn_of_kinks
 from acausal.analysis.dynamics.poles import Stability, compute_poles, judge_stability
 from acausal.analysis.dynamics.zeros import SystemMatrices, add_product
 from acausal.analysis.linear.linear_model import LinearModel
-from acausal.analysis.linear.linearization_point import (
-    LinearizationPoint,
-    OpenModel,
-    PointOptions,
-    refuse_events_on_the_way,
-)
+from acausal.analysis.linear.linearization_point import LinearizationPoint, OpenModel, PointOptions
+from acausal.analysis.linear.switching_check import refuse_events_on_the_way
 from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.errors import ModelError, counted, listing, warn
 from acausal.core.knowns import TIME
@@ -107,13 +103,13 @@ def linearize(
         x0=np.pad(x0, (0, len(added))),
         u0=opened.read_inputs(),
         y0=y0,
-        units=opened.units([*chosen, *read]) | dict.fromkeys(added, ""),
+        units=opened.map_units([*chosen, *read]) | dict.fromkeys(added, ""),
         title=program.flat.names.title,
         t=float(problem.knowns[TIME]),
         rates=None if is_at_rest else np.pad(rates, (0, len(added))),
         notes=[*notes, *remarks],
         names=located.names,
-        provenance=located.describe(),
+        provenance=located.build_provenance(),
         delayed=exact if parts else None,
         stability=stability,
     )
@@ -161,9 +157,9 @@ def _change_states(
     # A frozen state matters if it would be moved, and would then affect a state or an output.
     drives = np.hstack([by_x[kept:, :count], by_u[kept:]])
     rest = SystemMatrices(by_x[kept:, count:], drives, by_x[:kept, count:], np.empty(0))
-    felt = own[frozen][rest.find_connected()].tolist()
+    needed = own[frozen][rest.find_connected()].tolist()
     notes = []
-    if paths := [path for path in map(opened.path, felt) if path[0] != REPLACED]:
+    if paths := [path for path in map(opened.path, needed) if path[0] != REPLACED]:
         verb = "is" if len(paths) == 1 else "are"
         notes.append(f"{listing(paths)} {verb} frozen, which changes the response.")
         warn(f"states= leaves something out: {notes[0]} Add to states= what is to move.")
@@ -229,7 +225,7 @@ def _remove_input_derivatives(
 def _keep_active_delays(
     whole: SystemMatrices, cut: CutDelays, opened: OpenModel
 ) -> tuple[DelaySystem, list[str]]:
-    """Return the system without the delays that get no signal or pass none on, and their parts."""
+    """Drop the delays that carry no signal. Return the system, and the parts of the others."""
     outputs, inputs = (size - len(cut.slots) for size in whole.D.shape)
     is_driven = np.hstack([whole.C, whole.D])[outputs:].any(axis=1)
     kept = np.flatnonzero(is_driven & np.vstack([whole.B, whole.D])[:, inputs:].any(axis=0))
@@ -243,7 +239,10 @@ def _keep_active_delays(
 def _approximate_delays(
     exact: DelaySystem, parts: list[str]
 ) -> tuple[SystemMatrices, Stability, list[str], str]:
-    """Return matrices as stable as the exact system, that verdict, their new states, and a note."""
+    """Find the lowest Padé order that has the stability of the exact system.
+
+    Return its matrices, that stability, the paths of the added states, and a note.
+    """
     stability, paths = exact.judge_stability(), listing(list(dict.fromkeys(parts)))
     for order in _PADE_ORDERS:
         matrices = exact.approximate(order)

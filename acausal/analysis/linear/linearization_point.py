@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -30,12 +29,10 @@ from acausal.analysis.points.steady_search import (
     make_point_settings,
     solve_steady_state,
 )
-from acausal.compiler.flat.batches import Batch
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.parameter_values import evaluate_parameters
-from acausal.compiler.structure.diagnostics import describe_discrete_states, describe_rows
-from acausal.core.arrays import Floats, Indices, Mask, indices, joined
-from acausal.core.errors import ModelError, SimulationError, collect_warnings, listing
+from acausal.core.arrays import Floats, indices
+from acausal.core.errors import ModelError, collect_warnings
 from acausal.core.knowns import IS_STEADY, TIME
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.language.declarations import Input, Output, Parameter
@@ -65,18 +62,13 @@ from acausal.simulation.sensitivity.point_sensitivity import (
     find_structural_directions,
     follow_bindings,
 )
-from acausal.simulation.sensitivity.run_sensitivity import find_unlocated_jumps
 from acausal.simulation.settings import Settings
-from acausal.simulation.steady.influence_graph import InfluenceGraph
-from acausal.simulation.stepping.integration import Integration
 from acausal.tables.parameter_array import ParameterArray
 from acausal.tables.piecewise import Piecewise
 
 Start = tuple[Program, ParameterArray, Problem]
 _DERIVATIVES = 7  # of an input, counting its value
-_ENDLESS = 1e9  # seconds
-_MIN_STEPS, _MAX_STEPS, _WORK = 2_000, 20_000, 20_000_000  # of the trial run; steps times unknowns
-_SUSTAINED = 200  # changes that count as repeated, even if they end
+_ENDLESS = 1e9  # seconds; the length of a run that only a count of steps ends
 
 
 class PointOptions(NamedTuple):
@@ -115,9 +107,9 @@ class LinearizationPoint:
                 values |= settable
         start = points[-1].t if points and given.start is None else given.start or 0.0
         settings = replace(make_point_settings(start, given.rtol, given.atol), overrides=numbers)
-        settles = bool(entries) and is_steady(entries[-1])
-        self.is_steady = settles or any(isinstance(each, OperatingPoint) for each in entries[-1:])
-        if settles:
+        last = entries[-1] if entries else None
+        self.is_steady = is_steady(last) or isinstance(last, OperatingPoint)
+        if is_steady(last):
             search = SteadySearch(model, settings, None, values, None, entries[:-1], given.guess)
             self.run = search.prepare_run({})
             found = solve_steady_state(search, self.run)
@@ -125,17 +117,17 @@ class LinearizationPoint:
             self.found: Start = found.program, found.p, found.problem()
         else:
             self.run = prepare(model, settings, values, None, entries, given.guess)
-            self.found = self.start(self.run)
+            self.found = self.find_start(self.run)
         parameters = [member for member in self.inputs if member.variable is None]
         check_no_tables(parameters, self.run.values, "inputs")
 
-    def describe(self) -> dict[str, Any]:
+    def build_provenance(self) -> dict[str, Any]:
         run = self.run
         provenance = describe_provenance(flat_of(run.model), run.values, run.settings)
         provenance["solver"]["method"] = "steady" if self.is_steady else "start"
         return provenance
 
-    def start(self, run: Prepared) -> Start:
+    def find_start(self, run: Prepared) -> Start:
         def start(program: Program, p: ParameterArray) -> Start:
             problem = new_problem(program, p, run.settings)
             problem.knowns[IS_STEADY] = self.is_steady
@@ -235,7 +227,7 @@ class OpenModel:
         if cut or not is_complete:
             with collect_warnings():
                 run = self._rewire(cut)
-                (program, p, problem), self._settings = point.start(run), run.settings
+                (program, p, problem), self._settings = point.find_start(run), run.settings
         problem.knowns[IS_STEADY] = 0  # or else the inputs would have no derivatives
         problem.has_jacobian = 0
         self._make_directions(program, p, cut)
@@ -246,16 +238,14 @@ class OpenModel:
     def path(self, slot: int) -> str:
         return self._labels.get(slot) or self.at.program.flat.names.slot_path(slot)
 
-    def units(self, slots: list[int]) -> dict[str, str]:
+    def map_units(self, slots: list[int]) -> dict[str, str]:
         names = self.at.program.flat.names
         own = {m.path: names.parameter(get_parameter_index(m))[1].unit or "" for m in self.inputs}
         return own | {self.path(slot): names.slot_unit(slot) or "" for slot in slots}
 
     def read(self, slots: Any) -> Floats:
-        at = self.at
-        return read_values(
-            at.program, at.p, at.problem.point, float(at.problem.knowns[TIME]), slots
-        )
+        at, t = self.at, float(self.at.problem.knowns[TIME])
+        return read_values(at.program, at.p, at.problem.point, t, slots)
 
     def read_inputs(self) -> Floats:
         values: Floats = self.at.p[[get_parameter_index(member) for member in self.inputs]]
@@ -366,84 +356,3 @@ class OpenModel:
                 f"{self.inputs[structural[0] % count].path}. Give it a value other than zero, or "
                 "declare it as an ac.Input."
             )
-
-
-def refuse_events_on_the_way(opened: OpenModel, read: list[int], *, over_time: bool) -> None:
-    """Raise a `ModelError` if the inputs reach these slots through events that keep happening.
-
-    The Jacobian at one point holds every event fixed. It misses all that an input does by moving
-    events in time, as the duty cycle of a converter does, and all that a sampler passes on.
-
-    `over_time` is true for the response to a lasting sine. That is also wrong if a switch which
-    the inputs do not move keeps changing the gains.
-    """
-    program = opened.at.program
-    events = program.flat.events
-    if not ((events or program.has_free_switches) and opened.inputs and read):
-        return
-    is_varied = np.isin(events.delays.seconds, opened.dp.keys)
-    if is_varied.any() and not opened.is_steady:
-        lines = [
-            "An input sets the time of a delay, and the effect of that depends on the past:",
-            *describe_discrete_states(opened.at.program.flat, events.delays.position[is_varied]),
-            "Use ac.sensitivity for its effect on a run.",
-        ]
-        raise ModelError("\n".join(lines))
-    graph = InfluenceGraph(opened.at.program, opened.at.p, opened.at.states)
-    is_moved, is_seen = graph.find_moved_by(opened.dp.keys), graph.find_seen_in(indices(read))
-    is_between = is_suspect = is_moved & is_seen
-    if over_time:
-        is_suspect = is_between | graph.find_modulators(opened.dp.keys, is_moved, is_seen)
-    positions = joined([events.state_events.position, events.time_events.position])
-    suspects = positions[is_suspect[graph.find_vertices(positions)]]
-    sampled = events.actions.trigger[is_between[graph.actions] & (events.actions.is_sampled != 0)]
-    ends = (
-        f"from {listing([member.path for member in opened.inputs], 3)} to "
-        f"{listing(list(map(opened.path, read)), 3)}"
-    )
-    switches = graph.find_switches_between(opened.dp.keys, is_moved, is_seen)
-    if switches:  # the Jacobian is right for a switch that makes only a kink
-        jumping = find_unlocated_jumps(program.flat, opened.at.p)
-        switches = [own for g in switches if len(own := g.take(np.isin(g.origins, jumping)))]
-    if culprits := describe_discrete_states(program.flat, sampled):
-        cause = "a sampled part, which acts only at its ticks"
-    elif culprits := _describe_repeated(opened, suspects, switches):
-        cause = "switching that keeps repeating, so it depends on the timing of events"
-    else:
-        return
-    lines = [
-        f"The response {ends} passes through {cause}. The slopes at one instant cannot show that:",
-        *culprits,
-        "Use an averaged or continuous part in its place, such as a source of duty times voltage "
-        "for a switch, or blocks.PI for blocks.DiscretePI. Or simulate with a small sine at the "
-        "input, and give the record to ac.estimate_response.",
-    ]
-    raise ModelError("\n".join(lines))
-
-
-def _describe_repeated(opened: OpenModel, positions: Indices, switches: list[Batch]) -> list[str]:
-    """Run on from the point, and describe the discrete states and switches that keep changing."""
-    if not (len(positions) or switches):
-        return []
-    at, (p, settings) = opened.at, opened.prepare_continuation()
-    size, flat = len(at.problem.z), at.program.flat
-    max_steps = int(np.clip(_WORK // size, _MIN_STEPS, _MAX_STEPS))
-    kept = np.arange(len(at.problem.point)) if switches else size + positions
-    values = np.empty((0, len(kept)))
-    with collect_warnings(), contextlib.suppress(SimulationError):
-        run = Integration(at.program, p, settings, kept)
-        with contextlib.suppress(SimulationError):
-            run.complete(max_steps)
-        values = run.read_outputs()[1]
-
-    def is_repeated(series: Floats) -> Mask:
-        changes = np.diff(series, axis=0) != 0
-        is_endless = (changes[max_steps // 2 :].sum(axis=0) >= 2) & (len(series) >= max_steps)
-        return np.asarray(is_endless | (changes.sum(axis=0) >= _SUSTAINED))
-
-    held = values[:, kept.searchsorted(size + positions)]
-    z, knowns = values.T[:size], values.T[size:]
-    rows = joined(
-        [g.origins[is_repeated(g.evaluate(g.template, p, z, knowns).T)] for g in switches]
-    )
-    return describe_discrete_states(flat, positions[is_repeated(held)]) + describe_rows(flat, rows)

@@ -75,7 +75,8 @@ def _find_attractions(boxes: Sequence[Box], wires: Sequence[Wire]) -> list[_Attr
     children = defaultdict[str, list[int]](list)
     for k, box in enumerate(boxes):
         children[box.parent].append(k)
-    return found + [_Attraction(tuple(own)) for path, own in children.items() if path and own[1:]]
+    subsystems = [own for path, own in children.items() if path and len(own) > 1]
+    return found + [_Attraction(tuple(own)) for own in subsystems]
 
 
 def _anneal(count: int, attractions: Sequence[_Attraction], seed: int) -> list[Cell]:

@@ -145,6 +145,11 @@ def test_a_measured_delay_on_ever_wider_lines():
     assert_allclose(H.phase_degrees, -36 * lines)
 
 
+def test_the_report_of_an_unstable_lag_gives_no_warning():
+    for H in both_responses([([1], [1, -1])], np.geomspace(0.001, 100, 20)):
+        assert f"up to {1 / TAU:.3g} Hz" in str(H)
+
+
 def test_the_report_finds_a_peak_and_a_band_between_the_samples():
     for H in both_responses([([100], [1, 0.02, 100])], np.geomspace(0.01, 100, 20)):
         assert "500 near 1.592 Hz" in str(H)
