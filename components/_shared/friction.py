@@ -1,7 +1,7 @@
-"""The laws of dry friction, drag and contact, for translation and for rotation."""
+"""The laws of dry friction and of rigid stops, for translation and for rotation."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from acausal.components._shared.parameters import require_not_negative
@@ -49,8 +49,6 @@ class DryFriction(Dissipative):
     motion = ac.Discrete("1", doc="direction in which it slides, or 0")
     heading = ac.Discrete("1", doc="direction in which it slides or breaks away, or 0")
 
-    load: Any
-    creep: Any
     _unit_inertia: Any
     _small_speed: Any
     _is_one_way = False
@@ -123,9 +121,6 @@ class Stop(Dissipative):
     restitution = ac.Parameter("1", default=0, min=0, max=1, doc="rebound speed over impact speed")
     side = ac.Discrete("1", doc="−1 or 1 while it touches the lower or the upper stop, or else 0")
 
-    load: Any
-    approach: Any
-    kicks: Any
     _unit_inertia: Any
     _small_speed: Any
 
@@ -161,25 +156,3 @@ class Stop(Dissipative):
         is_beyond = (s < low - 1e3 * low_gap) | (s > high + 1e3 * high_gap)
         yield ac.require(low < high, "its lower stop must lie below its upper stop")
         yield ac.require(ac.where(is_beyond, 0, 1), "it is beyond a stop; does it start there?")
-
-
-def limit_contact_damping(damper: Any, spring: Any) -> Any:
-    """Limit a damper's force to the spring's, so that a contact neither pulls nor jumps."""
-    return ac.clip(damper, -spring, spring)
-
-
-def compute_drag(k: Any, speed: Any) -> Any:
-    """Return the quadratic drag k·speed·|speed|."""
-    return k * speed * abs(speed)
-
-
-class SpeedDependent(ac.Component):
-    """Base of sources whose force or torque is linear or quadratic in the speed."""
-
-    _is_quadratic: ClassVar[bool]
-
-    def _compute_load_ratio(self, speed: Any, keeps_direction: bool) -> Any:
-        """Return the load over the nominal load, given the speed over the nominal speed."""
-        if self._is_quadratic:
-            return speed**2 if keeps_direction else compute_drag(1, speed)
-        return abs(speed) if keeps_direction else speed

@@ -71,7 +71,7 @@ class Sliding(ac.Component):
         yield self.support.s == 0
 
 
-# The next three laws complete the `LineForce` of either the plane or the space.
+# The next three classes give the force `f` of a planar or a spatial `LineForce`.
 class SpringLaw(ac.Component):
     c = ac.Parameter("N/m", min=0, doc="stiffness")
     s_unstretched = ac.Parameter("m", default=0, min=0, doc="length without force")

@@ -34,7 +34,7 @@ class Compliant(ac.Component):
 class Supported(ac.Component):
     """Base of massless parts between a flange and a support. A subclass adds one equation."""
 
-    flange = Flange()
+    flange = Flange(doc="the shaft")
     support = Flange(unconnected={"phi": 0}, doc="takes the reaction; by default the fixed world")
     phi = ac.Variable("rad", doc="angle of the flange relative to the support")
 

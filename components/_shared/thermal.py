@@ -46,18 +46,19 @@ class Dissipative(ac.Component):
         yield self.heat_port.Q_flow == -self.loss_power
         yield ac.dissipates(self.loss_power)
 
+    def _compute_warming(
+        self, coefficient: str, quantity: str, rise: Any = None
+    ) -> Generator[Any, None, Any]:
+        """Return the factor 1 + alpha·rise, and yield the requirement that it stays above 0.
 
-def compute_warming_factor(
-    alpha: Any, rise: Any, name: str, quantity: str
-) -> Generator[Any, None, Any]:
-    """Return 1 + alpha·rise, and yield the requirement that it stays above 0.
-
-    For the message, `name` is the name of the coefficient and `quantity` is the quantity it scales.
-    """
-    factor = 1 + alpha * rise
-    message = (
-        f"at this temperature {name} takes {quantity} to 0 or below, where the linear law does "
-        f"not hold; check {name} and the temperature"
-    )
-    yield ac.require(factor > 0, message)
-    return factor
+        `coefficient` names the parameter alpha, and `quantity` says what it scales. By default,
+        `rise` is the temperature of the heat port above `T_ref`.
+        """
+        rise = self.heat_port.T - self.T_ref if rise is None else rise
+        factor = 1 + getattr(self, coefficient) * rise
+        yield ac.require(
+            factor > 0,
+            f"at this temperature {coefficient} takes {quantity} to 0 or below, where the linear "
+            f"law does not hold; check {coefficient} and the temperature",
+        )
+        return factor

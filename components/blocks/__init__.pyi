@@ -168,8 +168,8 @@ class FirstOrder(ac.Component):
 
 class FixedDelay(ac.Component):
     u: Any
-    delay_time: Any
     y: Any
+    delay_time: Any
     def __init__(self, /, *, u: Any = ..., delay_time: Any = ..., initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -402,8 +402,8 @@ class Pulse(SignalSource):
 
 class Quantizer(ac.Component):
     u: Any
-    step: Any
     y: Any
+    step: Any
     def __init__(self, /, *, u: Any = ..., step: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 

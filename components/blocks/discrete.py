@@ -5,7 +5,7 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from acausal.components.blocks.interfaces import Sampled
+from acausal.components.blocks.interfaces import SISO, Sampled
 
 import acausal as ac
 
@@ -38,11 +38,9 @@ class Sampler(ZeroOrderHold):
     """A sampler, which is the same as a `ZeroOrderHold`. y is the value of `u` at the last tick."""
 
 
-class _AveragingBlock(ac.Component):
+class _AveragingBlock(SISO):
     """Base of blocks that integrate a signal over each period."""
 
-    u = ac.Input(doc="input signal")
-    y = ac.Output(doc="output signal")
     f = ac.Parameter("Hz", min=0, doc="base frequency")
     start_time = ac.Parameter(
         "s", default=-inf, doc="time from which periods count; if infinite, the start of the run"

@@ -39,14 +39,12 @@ class SignalSource(ac.Component):
     y = ac.Output(doc="output signal")
 
 
-class Sampled(ac.Component):
+class Sampled(SISO):
     """Base of blocks that act at `start_time` and every `sample_period` after it.
 
     A subclass assigns to `held` when `self.tick()` holds.
     """
 
-    u = ac.Input(doc="input signal")
-    y = ac.Output(doc="output signal")
     sample_period = ac.Parameter("s", min=0, doc="time between ticks")
     start_time = ac.Parameter("s", default=0, doc="time of the first tick")
     y_start = ac.Parameter(default=0, doc="y until the first tick")

@@ -34,18 +34,12 @@ class TransferFunction(SISO):
     na = ac.Option(default=1, doc="length of a; set from a")
     b = ac.Parameter(default=1, shape=nb, doc="numerator")
     a = ac.Parameter(shape=na, doc="denominator, at least as long as b")
-    # Declared in `build`, since a vector cannot be empty.
-    x_start: Any
-    x: Any
-    x_scaled: Any
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
         if positional:
             raise ac.ModelError("A transfer function takes keywords only, as in b=[1], a=[1, 2].")
-        b, a = (
-            get_required_list(self, {"b": 1} | values, "b", "[1]"),
-            get_required_list(self, values, "a", "[1, 2]"),
-        )
+        b = get_required_list(self, {"b": 1} | values, "b", "[1]")
+        a = get_required_list(self, values, "a", "[1, 2]")
         if len(b) > len(a):
             raise ac.ModelError(
                 f"{type(self).__name__} has {len(b)} coefficients in b and only {len(a)} in a, so "
@@ -57,7 +51,7 @@ class TransferFunction(SISO):
             self.x_start = x_start
 
     def build(self) -> None:
-        if order := self.na - 1:
+        if order := self.na - 1:  # a vector cannot be empty
             self.x_start = ac.Parameter(default=0, shape=order, doc="x at the start")
             self.x = ac.Variable(shape=order, doc="states of the controller canonical form")
             start = self.x_start * ac.vector(_compute_scales(self.a)[1][1:])
@@ -196,9 +190,8 @@ class ZerosAndPoles(SISO):
 
     def build(self) -> None:
         signal, gain, self.section = self.u, self.k, []
-        for section in _group_sections(
-            self._declare_roots("z", "zero"), self._declare_roots("p", "pole")
-        ):
+        zeros, poles = self._declare_roots("z", "zero"), self._declare_roots("p", "pole")
+        for section in _group_sections(zeros, poles):
             b, a, section_gain = _normalize_section(section)
             self.section.append(TransferFunction(b=b, a=a, u=signal))
             signal, gain = self.section[-1].y, gain * section_gain

@@ -163,24 +163,20 @@ class SlewRateLimiter(SISO):
         yield ac.require(self.Td > 0, "its time constant Td must be above 0")
 
 
-class Quantizer(ac.Component):
+class Quantizer(SISO):
     """A quantizer. y is the multiple of `step` nearest to `u`. Each change of y is an event."""
 
-    u = ac.Input(doc="input signal")
     step = ac.Parameter(min=0, difference=True, doc="distance between levels")
-    y = ac.Output(doc="output signal")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == self.step * ac.floor(self.u / self.step + 0.5)
         yield ac.require(self.step > 0, "its step must be above 0")
 
 
-class FixedDelay(ac.Component):
+class FixedDelay(SISO):
     """A transport delay. y(t) = u(t − delay_time), and before that the start value of `u`."""
 
-    u = ac.Input(doc="input signal")
     delay_time = ac.Parameter("s", min=0, doc="delay")
-    y = ac.Output(doc="output signal")
 
     def equations(self) -> Iterator[Any]:
         yield self.y == ac.delay(self.u, self.delay_time)

@@ -158,13 +158,9 @@ class Trapezoid(_PeriodicSource):
 
 
 class _PointToPoint(ac.Component):
-    """Base of the point-to-point moves of one axis and of several."""
+    """Base of point-to-point moves. A subclass declares `deltaq`, `qd_max`, `qdd_max` and `y`."""
 
     start_time = ac.Parameter("s", default=0, doc="time at which the move begins")
-    deltaq: Any
-    qd_max: Any
-    qdd_max: Any
-    y: Any
 
     def equations(self) -> Iterator[Any]:
         # All axes follow one path from 0 to 1. These are 1/speed and 1/acceleration at its limits.

@@ -485,8 +485,8 @@ class Resistor(_thermal.Dissipative, OnePort):
 class RotationalEMF(OnePort):
     flange: _rotational.Flange
     support: _rotational.Flange
-    k: Any
     phi: Any
+    k: Any
     w: Any
     def __init__(self, /, *, k: Any = ..., initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
@@ -599,10 +599,7 @@ class VariableCapacitor(OnePort):
     def __init__(self, /, *, C: Any = ..., Cmin: Any = 1e-18, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
-class VariableConductor(_thermal.Dissipative, OnePort):
-    G: Any
-    alpha: Any
-    G_actual: Any
+class VariableConductor(Conductor):
     def __init__(self, /, *, T_ref: Any = 300.15, G: Any = ..., alpha: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 
@@ -613,10 +610,7 @@ class VariableInductor(OnePort):
     def __init__(self, /, *, L: Any = ..., Lmin: Any = 1e-15, initial: Any = ..., guess: Any = ...,
         **values: Any) -> None: ...
 
-class VariableResistor(_thermal.Dissipative, OnePort):
-    R: Any
-    alpha: Any
-    R_actual: Any
+class VariableResistor(Resistor):
     def __init__(self, /, *, T_ref: Any = 300.15, R: Any = ..., alpha: Any = 0, initial: Any = ...,
         guess: Any = ..., **values: Any) -> None: ...
 

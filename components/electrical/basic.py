@@ -1,11 +1,11 @@
 """The ground, the linear parts with two pins, the electromechanical converters, and sensors."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from acausal.components._shared import rotational as rot
 from acausal.components._shared import translational as tr
-from acausal.components._shared.thermal import Dissipative, compute_warming_factor
+from acausal.components._shared.thermal import Dissipative
 from acausal.components.electrical.interfaces import NOMINAL_TEMPERATURE, OnePort, Pin
 
 import acausal as ac
@@ -21,19 +21,7 @@ class Ground(ac.Component):
         yield ac.stores(0)
 
 
-class _Resistive(Dissipative, OnePort):
-    """Base of resistors and conductors, whose values hold at 27 °C as in SPICE."""
-
-    T_ref = NOMINAL_TEMPERATURE
-    alpha: Any
-
-    def _compute_warming(self) -> Generator[Any, None, Any]:
-        """Return the factor by which the heat port's temperature scales the resistance."""
-        rise = self.heat_port.T - self.T_ref
-        return (yield from compute_warming_factor(self.alpha, rise, "alpha", "the resistance"))
-
-
-class Resistor(_Resistive):
+class Resistor(Dissipative, OnePort):
     """A linear resistor that can warm up. v = R·(1 + alpha·(T − T_ref))·i.
 
     T is the temperature of the heat port. For a negative resistance, use `VariableResistor`.
@@ -41,19 +29,20 @@ class Resistor(_Resistive):
 
     _hints: ClassVar = {"R": "A VariableResistor takes a negative R."}
 
+    T_ref = NOMINAL_TEMPERATURE
     R = ac.Parameter("ohm", min=0, doc="resistance at T_ref")
     alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient")
     R_actual = ac.Variable("ohm", doc="resistance at the present temperature")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        resistance = self.R * (yield from self._compute_warming())
+        resistance = self.R * (yield from self._compute_warming("alpha", "the resistance"))
         yield self.R_actual == resistance
         yield self.v == resistance * self.i
         yield self.loss_power == self.v * self.i
 
 
-class Conductor(_Resistive):
+class Conductor(Dissipative, OnePort):
     """A linear conductor that can warm up. i = G·v/(1 + alpha·(T − T_ref)).
 
     T is the temperature of the heat port. For a negative conductance, use `VariableConductor`.
@@ -61,13 +50,14 @@ class Conductor(_Resistive):
 
     _hints: ClassVar = {"G": "A VariableConductor takes a negative G."}
 
+    T_ref = NOMINAL_TEMPERATURE
     G = ac.Parameter("S", min=0, doc="conductance at T_ref")
     alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient of the resistance")
     G_actual = ac.Variable("S", doc="conductance at the present temperature")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        conductance = self.G / (yield from self._compute_warming())
+        conductance = self.G / (yield from self._compute_warming("alpha", "the resistance"))
         yield self.G_actual == conductance
         yield self.i == conductance * self.v
         yield self.loss_power == self.v * self.i
@@ -97,7 +87,7 @@ class Inductor(OnePort):
         yield ac.stores(self.L * self.i**2 / 2)
 
 
-class VariableResistor(_Resistive):
+class VariableResistor(Resistor):
     """A resistor whose resistance `R` is an input. v = R·(1 + alpha·(T − T_ref))·i.
 
     T is the temperature of the heat port. R may be negative, and may pass through 0 if the circuit
@@ -105,18 +95,9 @@ class VariableResistor(_Resistive):
     """
 
     R = ac.Input("ohm", doc="resistance at T_ref")
-    alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient")
-    R_actual = ac.Variable("ohm", doc="resistance at the present temperature")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        resistance = self.R * (yield from self._compute_warming())
-        yield self.R_actual == resistance
-        yield self.v == resistance * self.i
-        yield self.loss_power == self.v * self.i
 
 
-class VariableConductor(_Resistive):
+class VariableConductor(Conductor):
     """A conductor whose conductance `G` is an input. i = G·v/(1 + alpha·(T − T_ref)).
 
     T is the temperature of the heat port. G may be negative, and may pass through 0 if the circuit
@@ -124,15 +105,6 @@ class VariableConductor(_Resistive):
     """
 
     G = ac.Input("S", doc="conductance at T_ref")
-    alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient of the resistance")
-    G_actual = ac.Variable("S", doc="conductance at the present temperature")
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        conductance = self.G / (yield from self._compute_warming())
-        yield self.G_actual == conductance
-        yield self.i == conductance * self.v
-        yield self.loss_power == self.v * self.i
 
 
 class VariableCapacitor(OnePort):
@@ -173,22 +145,17 @@ class VariableInductor(OnePort):
         yield ac.require(self.L >= 0, "its input L is negative; keep it at 0 or above")
 
 
-class RotationalEMF(OnePort):
+class RotationalEMF(rot.Supported, OnePort):
     """A lossless rotary motor or generator. v = k·w, and the torque k·i drives the flange."""
 
-    flange = rot.Flange(doc="shaft")
-    support = rot.Flange(unconnected={"phi": 0}, doc="housing")
     k = ac.Parameter("N*m/A", doc="torque and back-EMF constant")
-    phi = ac.Variable("rad", doc="angle of the flange relative to the support")
     w = ac.Variable("rad/s", doc="speed of the flange relative to the support")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.phi == self.flange.phi - self.support.phi
         yield self.w == ac.der(self.phi)
         yield self.v == self.k * self.w
         yield self.flange.tau == -self.k * self.i
-        yield self.support.tau == -self.flange.tau
         yield ac.stores(0)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.components._shared.thermal import Dissipative, compute_warming_factor
+from acausal.components._shared.thermal import Dissipative
 from acausal.components.blocks.discrete import PWM
 from acausal.components.electrical.interfaces import Pin
 
@@ -26,10 +26,7 @@ class _Bridge(Dissipative):
 
     def _connect_legs(self, *legs: tuple[Pin, Any]) -> Iterator[Any]:
         """Yield the equations of the legs, given as pairs of midpoint and upper switch state."""
-        rise = self.heat_port.T - self.T_ref
-        resistance = self.Ron * (
-            yield from compute_warming_factor(self.alpha, rise, "alpha", "Ron")
-        )
+        resistance = self.Ron * (yield from self._compute_warming("alpha", "Ron"))
         for pin, high in legs:
             yield pin.v - self.dc_n.v == high * self.v_dc + resistance * pin.i
         yield self.v_dc == self.dc_p.v - self.dc_n.v

@@ -32,28 +32,26 @@ class IdealSwitch(_SwitchingPart, OnePort):
         yield self.loss_power == self.v * self.i
 
 
-class _ControlledSwitch(_SwitchingPart, OnePort):
-    control = ac.Input("1", doc="above 0.5 to operate it")
+class IdealClosingSwitch(_SwitchingPart, OnePort):
+    """A normally open switch: an `IdealSwitch` that conducts while `control` is above 0.5."""
 
-    _closes: bool
+    control = ac.Input("1", doc="above 0.5 to operate it")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        is_operated = self.control > 0.5
-        yield self._switch_contact(is_operated if self._closes else ~is_operated, self.v, self.i)
+        yield self._switch_contact(self.control > 0.5, self.v, self.i)
         yield self.loss_power == self.v * self.i
 
 
-class IdealClosingSwitch(_ControlledSwitch):
-    """A normally open switch: an `IdealSwitch` that conducts while `control` is above 0.5."""
-
-    _closes = True
-
-
-class IdealOpeningSwitch(_ControlledSwitch):
+class IdealOpeningSwitch(_SwitchingPart, OnePort):
     """A normally closed switch: an `IdealSwitch` that conducts unless `control` is above 0.5."""
 
-    _closes = False
+    control = ac.Input("1", doc="above 0.5 to operate it")
+
+    def equations(self) -> Iterator[Any]:
+        yield from super().equations()
+        yield self._switch_contact(~(self.control > 0.5), self.v, self.i)
+        yield self.loss_power == self.v * self.i
 
 
 class IdealTwoWaySwitch(_SwitchingPart):

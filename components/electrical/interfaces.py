@@ -66,8 +66,6 @@ class Semiconductor(Dissipative):
     # The names of the parameters that only one of the two laws uses.
     _thermal_only: tuple[str, ...] = ()
     _fixed_only: tuple[str, ...] = ()
-    v_charged: Any
-    v_rate: Any
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
         given = {name for name, value in values.items() if value is not None}
@@ -103,6 +101,7 @@ class Semiconductor(Dissipative):
 
         The plain term C·dv/dt would differentiate v even with C = 0, so a jump of v would become
         an impulse. Instead, a copy of v is differentiated, which is 0 if no charge is stored.
+        A subclass declares the vectors `v_charged` for these copies, and `v_rate`.
         """
         has, copy, rate = ac.where(is_stored, 1, 0), self.v_charged[k], self.v_rate[k]
         yield has * (ac.der(copy) - rate) + (1 - has) * copy / _SECOND == 0

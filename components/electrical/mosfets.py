@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from acausal.components._shared.thermal import compute_warming_factor
 from acausal.components.electrical.interfaces import NOMINAL_TEMPERATURE, Pin, Semiconductor
 
 import acausal as ac
@@ -80,7 +79,7 @@ class _Mosfet(Semiconductor):
         yield ac.require((self.RDS > 0) & (self.Tnom > 0), "RDS and Tnom must be above 0")
         rise = self._get_temperature(self.Tnom) - self.Tnom
         # Only K2 is checked, since a real threshold Vt can change its sign with the temperature.
-        yield from compute_warming_factor(self.kk2, rise, "kk2", "K2")
+        yield from self._compute_warming("kk2", "K2", rise)
 
     def _compute_channel_current(self) -> Any:
         """Return the current from drain to source, mirrored into that of an n-channel.

@@ -6,7 +6,6 @@ The pieces of each law join with equal slopes, so they need no events.
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from acausal.components._shared.thermal import compute_warming_factor
 from acausal.components.electrical.interfaces import (
     NOMINAL_TEMPERATURE,
     OnePort,
@@ -66,6 +65,8 @@ def _choose_max_exponent(usual: float, Ids: Any) -> Any:
 
 
 class _Diode(Semiconductor, OnePort):
+    """Base of junction diodes. A subclass declares `Vt` and `Maxexp`."""
+
     _hints: ClassVar = _DIODE_HINTS
 
     Ids = ac.Parameter("A", default=1e-6, min=0, doc="saturation current at TNOM")
@@ -87,8 +88,6 @@ class _Diode(Semiconductor, OnePort):
     i_depletion = ac.Variable("A", doc="current into the depletion layer")
     v_charged = ac.Variable("V", shape=1, start=0, doc="v where charge is stored, or else 0")
     v_rate = ac.Variable("V/s", shape=1, doc="time derivative of v_charged")
-    Vt: Any
-    Maxexp: Any
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
@@ -106,9 +105,7 @@ class _Diode(Semiconductor, OnePort):
         yield self.i_depletion == self.Cj * _compute_depletion(self.v, self.Phi, self.M) * dv_dt
         yield self.loss_power == self.v * conducted
         yield ac.stores(self.Cj * _compute_depletion_energy(self.v, self.Phi, self.M))
-        yield ac.stores(
-            rate=self.v * self.i_diffusion
-        )  # this energy has no closed form if T varies
+        yield ac.stores(rate=self.v * self.i_diffusion)  # it has no closed form if T varies
         yield ac.require(
             (Vt > 0) & (self.R > 0) & (self.Phi > 0) & (self.TNOM > 0),
             "Vt or N, R, Phi and TNOM must be above 0; R is in parallel, so make it large",
@@ -190,7 +187,7 @@ class ZDiode(_Diode):
         yield from super().equations()
         yield ac.require(self.Nbv > 0, "Nbv must be above 0")
         rise = self._get_temperature(self.TNOM) - self.TNOM
-        yield from compute_warming_factor(self.alpha_Bv, rise, "alpha_Bv", "Bv")
+        yield from self._compute_warming("alpha_Bv", "Bv", rise)
 
     def _compute_breakdown(self, T: Any, u: Any) -> Any:
         knee = self.Bv * (1 + self.alpha_Bv * (T - self.TNOM))

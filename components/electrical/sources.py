@@ -92,7 +92,6 @@ class BatteryCell(Dissipative, OnePort):
     # Declared in `build`, with an entry for each RC pair.
     R: Any
     C: Any
-    v_rc: Any
 
     def __init__(self, /, *positional: Any, **values: Any) -> None:
         """Derive the options from the values, since `equations` cannot inspect a parameter."""

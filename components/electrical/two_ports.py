@@ -49,7 +49,6 @@ class IdealTransformer(TwoPort):
     consider_magnetization = ac.Option(default=False, doc="whether it has the parameter Lm1")
     n = ac.Parameter("1", doc="turns of side 1 per turn of side 2")
     im1 = ac.Variable("A", start=0, doc="magnetizing current, seen from side 1")
-    Lm1: Any  # declared in `build`
 
     def __init__(self, /, *positional: Any, Lm1: Any = None, **values: Any) -> None:
         """Turn the magnetization on if `Lm1` is given."""

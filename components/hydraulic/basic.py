@@ -66,12 +66,8 @@ class Pipe(Dissipative, TwoPort):
         area, lift = pi * D**2 / 4, rho * self.g * self.height_ab
         # f·|v| is constant in laminar flow, so a lower limit on the speed avoids 0/0 at no error.
         speed = ac.maximum(abs(v), _CREEPING * self.nu / D)
-        wall = (
-            _compute_friction_factor(speed * D / self.nu, self.roughness / D)
-            * speed
-            * self.length
-            / D
-        )
+        f = _compute_friction_factor(speed * D / self.nu, self.roughness / D)
+        wall = f * speed * self.length / D
         yield self.q == area * v
         yield self.Re == abs(v) * D / self.nu
         yield self.dp_friction == rho / 2 * (wall + self.zeta * abs(v)) * v

@@ -72,28 +72,25 @@ class RelPressureSensor(TwoPort):
         yield ac.stores(0)
 
 
-class _InlineFluidSensor(TwoPort):
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        yield self.dp == 0
-        yield ac.stores(0)
-
-
-class FlowSensor(_InlineFluidSensor):
+class FlowSensor(TwoPort):
     """A flow meter without pressure drop. y is the flow from `port_a` to `port_b`."""
 
     y = ac.Output("m^3/s", doc="volume flow")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
+        yield self.dp == 0
         yield self.y == self.q
+        yield ac.stores(0)
 
 
-class PowerSensor(_InlineFluidSensor):
+class PowerSensor(TwoPort):
     """A power sensor without pressure drop. y is the power p·q passed from `port_a` to `port_b`."""
 
     y = ac.Output("W", doc="hydraulic power")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
+        yield self.dp == 0
         yield self.y == self.port_a.p * self.q
+        yield ac.stores(0)

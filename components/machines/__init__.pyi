@@ -316,9 +316,9 @@ class SM_PermanentMagnet(_thermal.Dissipative):
 class Solenoid(_thermal.Dissipative, _electrical.OnePort):
     flange: _translational.Flange
     support: _translational.Flange
+    s: Any
     R: Any
     alpha: Any
-    s: Any
     f: Any
     N: Any
     area: Any
@@ -333,9 +333,9 @@ class Solenoid(_thermal.Dissipative, _electrical.OnePort):
 class VoiceCoil(_thermal.Dissipative, _electrical.OnePort):
     flange: _translational.Flange
     support: _translational.Flange
+    s: Any
     R: Any
     alpha: Any
-    s: Any
     f: Any
     L: Any
     k: Any

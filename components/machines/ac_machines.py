@@ -27,10 +27,11 @@ def _to_phases(x: Any, y: Any, zero: Any) -> Any:
 
 
 class _ACMachine(Machine):
+    """Base of three-phase machines. A subclass declares `Lszero`, and adds the rotor."""
+
     plug_sp = [Pin(doc="start of a phase winding") for _ in range(3)]  # noqa: RUF012
     plug_sn = [Pin(doc="end of a phase winding") for _ in range(3)]  # noqa: RUF012
-    Jr = ac.Parameter("kg*m^2", default=0.29, min=0, doc="moment of inertia of the rotor")
-    Js = ac.Parameter("kg*m^2", default=Jr, min=0, doc="moment of inertia of the stator")
+    Jr = 0.29
     p = ac.Parameter("1", default=2, min=1, doc="number of pole pairs")
     fs_nominal = ac.Parameter("Hz", default=50, min=0, doc="rated frequency")
     Rs = ac.Parameter("ohm", default=0.03, min=0, doc="resistance of a phase at T_ref")
@@ -48,14 +49,13 @@ class _ACMachine(Machine):
     loss_power_stator_winding = ac.Variable("W", doc="loss in the stator's copper")
     loss_power_rotor_winding = ac.Variable("W", doc="loss in the cage")
 
-    Lszero: Any
     _hints: ClassVar = {
         **dict.fromkeys(["Ts_ref", "Tr_ref"], "Give T_ref, which holds for all windings."),
         "Tr_operational": "Give Ts_operational, which holds for all windings.",
     }
 
     def _apply_stator(self, current: Any) -> Iterator[Any]:
-        """Yield the stator's equations, for the field-making `current` in the stator's frame."""
+        """Yield the stator's equations, for the `current` that makes the field, in its frame."""
         R = yield from self._compute_resistance(self.Rs, "alpha20s")
         for k, (start, end) in enumerate(zip(self.plug_sp, self.plug_sn, strict=True)):
             yield self.vs[k] == start.v - end.v
@@ -178,16 +178,14 @@ class SM_PermanentMagnet(_ACMachine):
         psi_s, psi_r = self._compute_fluxes(stator, cage)
         rate_s, rate_r = self._compute_fluxes(ac.der(stator), ac.der(cage))
         # The magnets warm up so slowly that the voltage which this induces is neglected.
-        magnets = self.psi_m * (yield from self._compute_magnet_factor(self.alpha_Br))
+        magnets = self.psi_m * (yield from self._compute_warming("alpha_Br", "the magnets' flux"))
         turning = rotate_90(psi_s + ac.vector(magnets, 0))
-        drop = (
-            yield from self._compute_resistance(ac.vector(self.Rrd, self.Rrq), "alpha20r")
-        ) * cage
+        R = yield from self._compute_resistance(ac.vector(self.Rrd, self.Rrq), "alpha20r")
         yield from self._apply_stator(rotate(stator, angle))
         yield rotate(self.vi, -angle) == rate_s + self.p * self.w_mechanical * turning
-        yield (drop + rate_r if self.use_damper_cage else cage) == 0
+        yield (R * cage + rate_r if self.use_damper_cage else cage) == 0
         yield self.tau_electrical == 1.5 * self.p * ac.dot(turning, stator)
-        yield self.loss_power_rotor_winding == 1.5 * ac.dot(drop, cage)
+        yield self.loss_power_rotor_winding == 1.5 * ac.dot(R * cage, cage)
         yield ac.stores(0.75 * (ac.dot(psi_s, stator) + ac.dot(psi_r, cage)))
 
     def _compute_fluxes(self, stator: Any, cage: Any) -> tuple[Any, Any]:

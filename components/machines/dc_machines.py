@@ -20,8 +20,7 @@ class _Inductance(ac.Component):
 class _DCMachine(Machine):
     pin_ap = Pin(doc="positive end of the armature")
     pin_an = Pin(doc="negative end of the armature")
-    Jr = ac.Parameter("kg*m^2", default=0.15, min=0, doc="moment of inertia of the rotor")
-    Js = ac.Parameter("kg*m^2", default=Jr, min=0, doc="moment of inertia of the stator")
+    Jr = 0.15
     Ra = ac.Parameter("ohm", default=0.05, min=0, doc="armature resistance at T_ref")
     La = ac.Parameter("H", default=0.0015, min=0, doc="armature inductance")
     alpha20a = ac.Parameter("1/K", default=0, doc="temperature coefficient of Ra at 20 °C")
@@ -76,11 +75,8 @@ class _DCMachine(Machine):
 def _compute_rated_k(series_resistance: Any = 0) -> Any:
     """Return the induced voltage over the speed at the rated point, in terms of the parameters."""
     rated = _DCMachine
-    R = (
-        scale_resistance(rated.Ta_nominal, rated.Ra, rated.T_ref, rated.alpha20a)
-        + series_resistance
-    )
-    drop = R * rated.Ia_nominal + rated.V_brush * ac.sign(rated.Ia_nominal)
+    R = scale_resistance(rated.Ta_nominal, rated.Ra, rated.T_ref, rated.alpha20a)
+    drop = (R + series_resistance) * rated.Ia_nominal + rated.V_brush * ac.sign(rated.Ia_nominal)
     return (rated.Va_nominal - drop) / rated.w_nominal
 
 
@@ -109,19 +105,17 @@ class DC_PermanentMagnet(_DCMachine):
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
         yield ac.require(self.k > 0, f"k {_TOO_LOW}")
-        strength = yield from self._compute_magnet_factor(self.alpha_Br)
+        strength = yield from self._compute_warming("alpha_Br", "the magnets' flux")
         yield from self._apply_armature(self.k * strength)
 
 
 class _WoundField(_DCMachine):
+    """Base of machines with a field winding. A subclass declares `Re`, `Le` and `Lae`."""
+
     alpha20e = ac.Parameter("1/K", default=0, doc="temperature coefficient of Re at 20 °C")
     ve = ac.Variable("V", doc="voltage of the field winding")
     ie = ac.Variable("A", start=0, doc="current of the field winding")
     loss_power_excitation = ac.Variable("W", doc="loss in the field winding")
-
-    Re: Any
-    Le: Any
-    Lae: Any
 
     def _apply_windings(self, field_current: Any = 0) -> Iterator[Any]:
         R = yield from self._compute_resistance(self.Re, "alpha20e")

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from acausal.components._shared import rotational as rot
-from acausal.components._shared.thermal import ROOM_TEMPERATURE, Dissipative, compute_warming_factor
+from acausal.components._shared.thermal import ROOM_TEMPERATURE, Dissipative
 
 import acausal as ac
 
@@ -20,7 +20,7 @@ class Machine(Dissipative):
         "K", default=ROOM_TEMPERATURE, min=0, doc="temperature at which the parameters hold"
     )
     Jr = ac.Parameter("kg*m^2", min=0, doc="moment of inertia of the rotor")
-    Js = ac.Parameter("kg*m^2", min=0, doc="inertia of the stator, if the support turns")
+    Js = ac.Parameter("kg*m^2", default=Jr, min=0, doc="moment of inertia of the stator")
     d = ac.Parameter("N*m*s/rad", default=0, min=0, doc="friction torque over the speed")
     d_windage = ac.Parameter(
         "N*m*s^2/rad^2", default=0, min=0, doc="friction torque over the square of the speed"
@@ -49,17 +49,9 @@ class Machine(Dissipative):
 
     def _compute_resistance(self, R: Any, coefficient: str) -> Generator[Any, None, Any]:
         """Return a winding's resistance when warm. `coefficient` names its parameter alpha20."""
-        alpha20 = getattr(self, coefficient)
         for T in (self.T_ref, self.heat_port.T):
-            yield from compute_warming_factor(
-                alpha20, T - _TWENTY_CELSIUS, coefficient, "a resistance"
-            )
-        return scale_resistance(self.heat_port.T, R, self.T_ref, alpha20)
-
-    def _compute_magnet_factor(self, alpha_Br: Any) -> Generator[Any, None, Any]:
-        """Return the factor by which the heat port's temperature scales the magnets' flux."""
-        rise = self.heat_port.T - self.T_ref
-        return (yield from compute_warming_factor(alpha_Br, rise, "alpha_Br", "the magnets' flux"))
+            yield from self._compute_warming(coefficient, "a resistance", T - _TWENTY_CELSIUS)
+        return scale_resistance(self.heat_port.T, R, self.T_ref, getattr(self, coefficient))
 
 
 def scale_resistance(T: Any, R: Any, T_ref: Any, alpha20: Any) -> Any:

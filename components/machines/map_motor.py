@@ -68,17 +68,15 @@ class MapMotor(Dissipative, OnePort):
         limit = self.tau_max(_limit_magnitude(self.w, 0))
         yield self.tau == ac.clip(self.tau_ref, -limit, limit)
 
-        speed, torque = (
-            _limit_magnitude(self.w, self.w_low),
-            _limit_magnitude(self.tau, self.tau_low),
-        )
-        yield self.loss_power == speed * torque * (1 / self.efficiency(speed, torque) - 1)
+        speed = _limit_magnitude(self.w, self.w_low)
+        torque = _limit_magnitude(self.tau, self.tau_low)
+        efficiency = self.efficiency(speed, torque)
+        yield self.loss_power == speed * torque * (1 / efficiency - 1)
         yield self.v * self.i == self.tau * self.w + self.loss_power
         yield ac.require(
             (self.efficiency.breakpoint(0, 0) >= 0) & (self.efficiency.breakpoint(0, 1) >= 0),
             "its efficiency is for motoring forwards: no breakpoint may be negative",
         )
-        efficiency = self.efficiency(speed, torque)
         yield ac.require(
             efficiency * (1 - efficiency) >= 0,  # one requirement is cheaper to watch than two
             "its efficiency has turned negative or passed 1; extend its table, or give that "

@@ -4,29 +4,25 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._shared import translational as tr
-from acausal.components._shared.thermal import Dissipative, HeatPort, compute_warming_factor
+from acausal.components._shared.thermal import Dissipative, HeatPort
 from acausal.components.electrical.interfaces import OnePort
 from acausal.components.magnetic.interfaces import MU_0
 
 import acausal as ac
 
 
-class _Actuator(Dissipative, OnePort):
-    flange = tr.Flange(doc="the part that moves")
-    support = tr.Flange(unconnected={"s": 0}, doc="the housing")
+class _Actuator(tr.Supported, Dissipative, OnePort):
+    """Base of coils that push a flange against their housing."""
+
     R = ac.Parameter("ohm", min=0, doc="resistance at T_ref")
     alpha = ac.Parameter("1/K", default=0, doc="temperature coefficient of R")
     i = ac.Variable("A", start=0, state="prefer", doc="current from p to n")
-    s = ac.Variable("m", doc="position of the flange relative to the support")
     f = ac.Variable("N", doc="force on the connected parts, towards positive s")
 
     def _apply_coil(self, induced: Any) -> Iterator[Any]:
-        """Yield the equations of the flanges and the coil, given the `induced` voltage."""
-        rise = self.heat_port.T - self.T_ref
-        R = self.R * (yield from compute_warming_factor(self.alpha, rise, "alpha", "R"))
-        yield self.s == self.flange.s - self.support.s
+        """Yield the equations of the flange and the coil, given the `induced` voltage."""
+        R = self.R * (yield from self._compute_warming("alpha", "R"))
         yield self.flange.f == -self.f
-        yield self.support.f == self.f
         yield self.v == R * self.i + induced
         yield self.loss_power == R * self.i**2
 

@@ -11,10 +11,10 @@ from acausal.components import translational as _translational
 class AirGap(TwoPort):
     flange: _translational.Flange
     support: _translational.Flange
+    s: Any
     mu_r: Any
     l0: Any
     dl_by_dx: Any
-    s: Any
     l: Any
     B: Any
     F_m: Any
@@ -51,10 +51,10 @@ class Cuboid(TwoPort):
 class CuboidOrthogonalFlux(TwoPort):
     flange: _translational.Flange
     support: _translational.Flange
+    s: Any
     mu_r: Any
     l0: Any
     dl_by_dx: Any
-    s: Any
     l: Any
     B: Any
     F_m: Any
@@ -66,10 +66,10 @@ class CuboidOrthogonalFlux(TwoPort):
 class CuboidParallelFlux(TwoPort):
     flange: _translational.Flange
     support: _translational.Flange
+    s: Any
     mu_r: Any
     l0: Any
     dl_by_dx: Any
-    s: Any
     l: Any
     B: Any
     F_m: Any

@@ -42,6 +42,8 @@ class SoftMagnetic:
 
 
 class _FixedShape(TwoPort):
+    """Base of flux tubes that do not move, and whose material may saturate."""
+
     material = ac.Option[Any](
         default=None, doc="a SoftMagnetic, a table of B over H from 0 upwards, or None if linear"
     )
@@ -90,9 +92,8 @@ class _FixedShape(TwoPort):
             yield self.B == MU_0 * self.mu_r_const * self.H  # noqa: SIM300
             yield ac.stores(self.V_m * self.Phi / 2)
         else:
-            yield from (
-                self._apply_curve() if isinstance(self.material, ac.Table) else self._apply_fit()
-            )
+            is_table = isinstance(self.material, ac.Table)
+            yield from self._apply_curve() if is_table else self._apply_fit()
             yield ac.stores(rate=self.V_m * ac.der(self.Phi))
 
     def _apply_fit(self) -> Iterator[Any]:
@@ -238,23 +239,20 @@ class QuarterHollowCylinder(_LeakagePath):
         return 2 * ac.log1p(self.ratio) / pi
 
 
-class _MovingTube(TwoPort):
-    flange = tr.Flange(doc="the armature")
-    support = tr.Flange(unconnected={"s": 0}, doc="the yoke")
+class _MovingTube(tr.Supported, TwoPort):
+    """Base of air gaps between an armature on `flange` and a yoke on `support`."""
+
     mu_r = ac.Parameter("1", default=1, min=0, doc="relative permeability")
     l0 = ac.Parameter("m", default=0, doc="l at s = 0")
     dl_by_dx = ac.Parameter("1", default=1, doc="1 if l grows with s, and −1 if it shrinks")
-    s = ac.Variable("m", doc="position of the flange relative to the support")
     l = ac.Variable("m", doc="the dimension that varies")  # noqa: E741
     B = ac.Variable("T", doc="flux density")
     F_m = ac.Variable("N", doc="force on the armature, towards positive s")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        yield self.s == self.flange.s - self.support.s
         yield self.l == self.l0 + self.dl_by_dx * self.s
         yield self.flange.f == -self.F_m
-        yield self.support.f == self.F_m
         yield ac.stores(self.V_m * self.Phi / 2)
 
 

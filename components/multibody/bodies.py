@@ -121,13 +121,13 @@ def _expand_inertia(values: dict[str, Any]) -> dict[str, Any]:
 
 def _require_inertia(matrix: Any) -> Iterator[Any]:
     """Require that a matrix is a valid inertia tensor."""
-    pairs, slack = ((1, 0), (2, 0), (2, 1)), 1e-6 * sum(abs(matrix.diagonal()))
+    size = sum(abs(matrix.diagonal()))
+    pairs, slack = ((1, 0), (2, 0), (2, 1)), 1e-6 * size
     skew = sum(abs(matrix[i, j] - matrix[j, i]) for i, j in pairs)
     yield ac.require(skew <= slack, "its inertia I must be symmetric")
     yield ac.require(matrix.diagonal() >= -slack, "the diagonal of I must not be negative")
     minors = [matrix[i, i] * matrix[j, j] - matrix[i, j] ** 2 for i, j in pairs]
     volume = ac.dot(matrix[0], ac.cross(matrix[1], matrix[2]))
-    size = sum(abs(matrix.diagonal()))
     yield ac.require(
         (sum(minors) >= -slack * size) & (volume >= -slack * size**2),
         "I has a negative principal moment; check its entries off the diagonal",
@@ -207,12 +207,12 @@ class _UniformSolid(BodyShape):
         yield ac.draws("line", self.r_0, self.frame_b.r_0)
 
 
-def _compute_box_inertia(along: Any, across: Any, length: Any, outer: Any, inner: Any) -> Any:
-    """Return the inertia of a hollow box of unit mass.
+def _compute_box_inertia(across: Any, outer: Any, inner: Any) -> Any:
+    """Return the inertia of a hollow box of unit mass, given its outer and inner width and height.
 
-    If `across` is parallel to `along`, the y axis replaces it, or else the x axis.
+    If the direction `across` is parallel to the length, the y axis replaces it, or else the x axis.
     """
-    along = _normalize_or_zero(along)
+    along, length = _normalize_or_zero(_UniformSolid.length_direction), _UniformSolid.length
     normal = ac.cross(along, _normalize_or_zero(across))
     spare = ac.where(abs(along[0]) > 1e-6, ac.cross(along, (0, 1, 0)), ac.cross(along, (1, 0, 0)))
     normal = ac.where(ac.dot(normal, normal) > 1e-6, normal, spare)
@@ -253,13 +253,7 @@ class BodyBox(_UniformSolid):
         "kg*m^2",
         shape=(3, 3),
         default=m
-        * _compute_box_inertia(
-            _UniformSolid.length_direction,
-            width_direction,
-            _UniformSolid.length,
-            (width, height),
-            (inner_width, inner_height),
-        ),
+        * _compute_box_inertia(width_direction, (width, height), (inner_width, inner_height)),
         doc="inertia about the centre of mass",
     )
 
@@ -267,6 +261,12 @@ class BodyBox(_UniformSolid):
         fits = (self.inner_width <= self.width) & (self.inner_height <= self.height)
         yield ac.require(fits, "inner_width and inner_height must not exceed width and height")
         yield from super().equations()
+
+
+def _compute_tube_inertia(squares: Any) -> Any:
+    """Return the inertia of a tube of unit mass, given the sum of the squares of its diameters."""
+    axial = _make_projector(_UniformSolid.length_direction)
+    return (np.eye(3) + axial) * squares / 16 + (np.eye(3) - axial) * _UniformSolid.length**2 / 12
 
 
 class BodyCylinder(_UniformSolid):
@@ -296,15 +296,7 @@ class BodyCylinder(_UniformSolid):
     I = ac.Parameter(  # noqa: E741
         "kg*m^2",
         shape=(3, 3),
-        default=m
-        * (
-            (np.eye(3) + _make_projector(_UniformSolid.length_direction))
-            * (diameter**2 + inner_diameter**2)
-            / 16
-            + (np.eye(3) - _make_projector(_UniformSolid.length_direction))
-            * _UniformSolid.length**2
-            / 12
-        ),
+        default=m * _compute_tube_inertia(diameter**2 + inner_diameter**2),
         doc="inertia about the centre of mass",
     )
 

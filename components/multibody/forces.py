@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.components._shared.friction import limit_contact_damping
 from acausal.components._shared.mechanisms import DamperLaw, SpringDamperLaw, SpringLaw, normalize
 from acausal.components._shared.thermal import Dissipative
 from acausal.components.multibody import quaternions as quat
@@ -35,9 +34,6 @@ class _ExternalLoad(ac.Component):
     frame_b = Frame(doc="takes the load")
     resolve_in_frame = ac.Option(default="world", doc='axes of the input: "world" or "frame_b"')
 
-    def equations(self) -> Iterator[Any]:
-        yield ac.supplies()
-
 
 class WorldForce(_ExternalLoad):
     """An external force. It pushes the connected part with `force`, and reacts on the world."""
@@ -45,9 +41,9 @@ class WorldForce(_ExternalLoad):
     force = ac.Input("N", shape=3, directed=True, doc="force on the connected part")
 
     def equations(self) -> Iterator[Any]:
-        yield from super().equations()
         yield self.frame_b.f == -_resolve_input(self, self.force, "frame_b", "frame_b")
         yield self.frame_b.t == 0
+        yield ac.supplies()
 
 
 class WorldTorque(_ExternalLoad):
@@ -56,9 +52,9 @@ class WorldTorque(_ExternalLoad):
     torque = ac.Input("N*m", shape=3, directed=True, doc="torque on the connected part")
 
     def equations(self) -> Iterator[Any]:
-        yield from super().equations()
         yield self.frame_b.f == 0
         yield self.frame_b.t == -_resolve_input(self, self.torque, "frame_b", "frame_b")
+        yield ac.supplies()
 
 
 class _InternalLoad(ac.Component):
@@ -67,9 +63,6 @@ class _InternalLoad(ac.Component):
     resolve_in_frame = ac.Option(
         default="frame_b", doc='axes of the input: "world", "frame_a" or "frame_b"'
     )
-
-    def equations(self) -> Iterator[Any]:
-        yield ac.supplies()
 
     def _resolve_in_both(self, vector: Any) -> list[Any]:
         names = "frame_a", "frame_b"
@@ -85,12 +78,12 @@ class Force(_InternalLoad):
     force = ac.Input("N", shape=3, directed=True, doc="force on the part at frame_b")
 
     def equations(self) -> Iterator[Any]:
-        yield from super().equations()
         a, b, (at_a, at_b) = self.frame_a, self.frame_b, self._resolve_in_both(self.force)
         yield a.f == at_a
         yield b.f == -at_b
         yield a.t == ac.cross(quat.to_local(a.q, b.r_0 - a.r_0), at_a)
         yield b.t == 0
+        yield ac.supplies()
 
 
 class Torque(_InternalLoad):
@@ -99,12 +92,12 @@ class Torque(_InternalLoad):
     torque = ac.Input("N*m", shape=3, directed=True, doc="torque on the part at frame_b")
 
     def equations(self) -> Iterator[Any]:
-        yield from super().equations()
         a, b, (at_a, at_b) = self.frame_a, self.frame_b, self._resolve_in_both(self.torque)
         yield a.f == 0
         yield b.f == 0
         yield a.t == at_a
         yield b.t == -at_b
+        yield ac.supplies()
 
 
 class GroundContact(Dissipative):
@@ -136,7 +129,7 @@ class GroundContact(Dissipative):
         frame, up, inside = self.frame_a, normalize(self.n), ac.maximum(self.depth, 0)
         v, arm, slip = ac.der(frame.r_0), -self.radius * up, self.slip
         sinking, spring = -ac.dot(up, v), self.c * inside
-        damper = limit_contact_damping(self.d * sinking, spring)
+        damper = ac.clip(self.d * sinking, -spring, spring)
         yield self.depth == self.radius - ac.dot(up, frame.r_0 - self.r_ground)
         yield slip == v + up * sinking + ac.cross(quat.compute_outer_omega(frame.q), arm)
         yield self.contact == (self.depth > 0)

@@ -117,8 +117,7 @@ class LineForce(ac.Component):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        a: Any = self.frame_a
-        b: Any = self.frame_b
+        a, b = self.frame_a, self.frame_b
         line = b.r_0 - a.r_0
         yield self.s == ac.sqrt(ac.dot(line, line) + self.s_small**2)
         shared = self._compute_inertial_force()

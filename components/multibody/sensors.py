@@ -136,9 +136,6 @@ class Distance(LineForce):
 class _SpatialCutSensor(Link):
     resolve_in_frame = ac.Option(default="frame_a", doc=_AXES)
 
-    def equations(self) -> Iterator[Any]:
-        yield from self._constrain()
-
 
 class CutForce(_SpatialCutSensor):
     """A rigid force sensor. y is the force of the part at `frame_a` on the part at `frame_b`."""
@@ -146,7 +143,7 @@ class CutForce(_SpatialCutSensor):
     y = ac.Output("N", shape=3, doc="force")
 
     def equations(self) -> Iterator[Any]:
-        yield from super().equations()
+        yield from self._constrain()
         yield self.y == _resolve_frame_vector(self, self.frame_a.f)
 
 
@@ -156,5 +153,5 @@ class CutTorque(_SpatialCutSensor):
     y = ac.Output("N*m", shape=3, doc="torque about the point of the frames")
 
     def equations(self) -> Iterator[Any]:
-        yield from super().equations()
+        yield from self._constrain()
         yield self.y == _resolve_frame_vector(self, self.frame_a.t)

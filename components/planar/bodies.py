@@ -1,11 +1,10 @@
-"""_PlanarBody bodies in the plane, and their rolling and contact on the ground."""
+"""Rigid bodies in the plane, and their rolling and contact on the ground."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from acausal.components._shared import rotational as rot
-from acausal.components._shared.friction import limit_contact_damping
 from acausal.components._shared.mechanisms import find_gravity, rotate, rotate_90
 from acausal.components._shared.thermal import Dissipative
 from acausal.components.planar.interfaces import Frame, World
@@ -178,7 +177,7 @@ class GroundContact(Dissipative, _OnGround):
 
         overlap = ac.maximum(self.depth, 0)
         spring = self.c * overlap
-        damper = limit_contact_damping(-self.d * self.v_n, spring)
+        damper = ac.clip(-self.d * self.v_n, -spring, spring)
         direction = self.slip / ac.sqrt(self.slip**2 + self.v_small**2)
         yield self.f_n == spring + damper
         yield self.f_t == -self.mu * self.f_n * direction

@@ -349,9 +349,9 @@ class Spring(Compliant):
 
 class SpringDamper(_thermal.Dissipative, Compliant):
     d: Any
-    w_rel: Any
     c: Any
     phi_rel0: Any
+    w_rel: Any
     def __init__(self, /, *, T_ref: Any = 293.15, d: Any = ..., c: Any = ..., phi_rel0: Any = 0,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 

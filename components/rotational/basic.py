@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.components._shared.friction import compute_drag, limit_contact_damping
 from acausal.components._shared.rotational import Compliant, Flange, Supported
 from acausal.components._shared.thermal import Dissipative
 
@@ -52,7 +51,9 @@ class Spring(Compliant):
         yield ac.stores(self.c * (self.phi_rel - self.phi_rel0) ** 2 / 2)
 
 
-class _TorsionDamper(Dissipative, Compliant):
+class Damper(Dissipative, Compliant):
+    """A linear rotational damper. tau = d·w_rel."""
+
     d = ac.Parameter("N*m*s/rad", min=0, doc="damping")
     w_rel = ac.Variable("rad/s", doc="time derivative of phi_rel")
 
@@ -60,24 +61,21 @@ class _TorsionDamper(Dissipative, Compliant):
         yield from super().equations()
         yield self.w_rel == ac.der(self.phi_rel)
         yield self.loss_power == self.d * self.w_rel**2
-
-
-class Damper(_TorsionDamper):
-    """A linear rotational damper. tau = d·w_rel."""
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
         yield self.tau == self.d * self.w_rel
 
 
-class SpringDamper(_TorsionDamper):
+class SpringDamper(Dissipative, Compliant):
     """A linear spring and damper in parallel. tau = c·(phi_rel − phi_rel0) + d·w_rel."""
 
+    d = ac.Parameter("N*m*s/rad", min=0, doc="damping")
     c = ac.Parameter("N*m/rad", min=0, doc="stiffness")
     phi_rel0 = ac.Parameter("rad", default=0, doc="twist without torque")
+    w_rel = ac.Variable("rad/s", doc="time derivative of phi_rel")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
+        yield self.w_rel == ac.der(self.phi_rel)
+        yield self.loss_power == self.d * self.w_rel**2
         yield self.tau == self.c * (self.phi_rel - self.phi_rel0) + self.d * self.w_rel
         yield ac.stores(self.c * (self.phi_rel - self.phi_rel0) ** 2 / 2)
 
@@ -130,7 +128,7 @@ class QuadraticDrag(Dissipative, Supported):
         yield from super().equations()
         yield self.w == ac.der(self.phi)
         yield self.flange.tau == self.tau
-        yield self.tau == compute_drag(self.k, self.w)
+        yield self.tau == self.k * self.w * abs(self.w)
         yield self.loss_power == self.tau * self.w
 
 
@@ -164,7 +162,7 @@ class ElastoBacklash(Dissipative, Compliant):
         yield ac.stores(ac.where(side, spring * twist / 2, 0))
 
     def _limit_damping(self, viscous: ac.Expression, spring: ac.Expression) -> Any:
-        return limit_contact_damping(viscous, spring)
+        return ac.clip(viscous, -spring, spring)
 
 
 class ElastoBacklash2(ElastoBacklash):

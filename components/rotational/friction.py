@@ -28,6 +28,8 @@ class _AgainstHousing(Slipping):
 
 
 class _OnFlange(_AgainstHousing):
+    """Base of parts that act on the end of a shaft."""
+
     flange = Flange()
 
     def equations(self) -> Iterator[Any]:
@@ -37,6 +39,8 @@ class _OnFlange(_AgainstHousing):
 
 
 class _OnShaft(_AgainstHousing):
+    """Base of parts through which a rigid shaft runs."""
+
     flange_a = Flange()
     flange_b = Flange()
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.components._shared.friction import SpeedDependent
 from acausal.components._shared.rotational import Compliant, Flange, Supported
 
 import acausal as ac
@@ -41,7 +40,9 @@ class Position(_ShaftSource):
     phi = ac.Input("rad", doc="angle of the flange relative to the support")
 
 
-class _SpeedDependentTorque(SpeedDependent, Supported):
+class _SpeedDependentTorque(_ShaftSource):
+    """Base of sources whose share of the nominal load is `_compute_share(speed/nominal speed)`."""
+
     torque_direction = ac.Option(default=True, doc="whether tau keeps its sign as w reverses")
     tau_nominal = ac.Parameter("N*m", doc="driving torque at w_nominal; negative for a load")
     w_nominal = ac.Parameter("rad/s", min=0, doc="speed at which the torque is tau_nominal")
@@ -50,11 +51,9 @@ class _SpeedDependentTorque(SpeedDependent, Supported):
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
-        share = self._compute_load_ratio(self.w / self.w_nominal, self.torque_direction)
         yield self.w == ac.der(self.phi)
         yield self.flange.tau == -self.tau
-        yield self.tau == self.tau_nominal * share
-        yield ac.supplies()
+        yield self.tau == self.tau_nominal * self._compute_share(self.w / self.w_nominal)
         yield ac.require(self.w_nominal > 0, "w_nominal must be above 0")
 
 
@@ -64,7 +63,8 @@ class LinearSpeedDependentTorque(_SpeedDependentTorque):
     With `torque_direction=False`, it changes sign with the speed. For a loss, use a `Damper`.
     """
 
-    _is_quadratic = False
+    def _compute_share(self, speed: Any) -> Any:
+        return abs(speed) if self.torque_direction else speed
 
 
 class QuadraticSpeedDependentTorque(_SpeedDependentTorque):
@@ -73,7 +73,8 @@ class QuadraticSpeedDependentTorque(_SpeedDependentTorque):
     With `torque_direction=False`, it changes sign with the speed. For a loss, use `QuadraticDrag`.
     """
 
-    _is_quadratic = True
+    def _compute_share(self, speed: Any) -> Any:
+        return speed**2 if self.torque_direction else speed * abs(speed)
 
 
 class _AbsoluteShaftSensor(ac.Component):
@@ -116,31 +117,28 @@ class AccSensor(_AbsoluteShaftSensor):
         yield self.y == ac.der(self.w)
 
 
-class _RelativeShaftSensor(Compliant):
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        yield self.tau == 0
-        yield ac.stores(0)
-
-
-class RelAngleSensor(_RelativeShaftSensor):
+class RelAngleSensor(Compliant):
     """A sensor of a twist. y = flange_b.phi − flange_a.phi. It carries no torque."""
 
     y = ac.Output("rad", doc="angle")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
+        yield self.tau == 0
         yield self.y == self.phi_rel
+        yield ac.stores(0)
 
 
-class RelSpeedSensor(_RelativeShaftSensor):
+class RelSpeedSensor(Compliant):
     """A sensor of a relative speed. y = d(flange_b.phi − flange_a.phi)/dt. It carries no torque."""
 
     y = ac.Output("rad/s", doc="speed")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
+        yield self.tau == 0
         yield self.y == ac.der(self.phi_rel)
+        yield ac.stores(0)
 
 
 class _InlineShaftSensor(ac.Component):

@@ -56,9 +56,8 @@ class TableConductor(Element1D):
         yield self.Q_flow == conducted
         # The mean is conducted/(Ta − Tb). Where that is 0/0, it blends into G_of_T(Ta).
         difference, blend = Ta - Tb, ac.quantity("1e-4 K") ** 2
-        yield self.G_actual == (conducted * difference + self.G_of_T(Ta) * blend) / (
-            difference**2 + blend
-        )
+        weighted = conducted * difference + self.G_of_T(Ta) * blend
+        yield self.G_actual == weighted / (difference**2 + blend)
         yield [require_not_negative(self.G_of_T(T), "G_of_T") for T in (Ta, Tb)]
 
 

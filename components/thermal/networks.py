@@ -55,10 +55,6 @@ class LayeredWall(_StagedPart):
     rho = ac.Parameter("kg/m^3", min=0, shape=_StagedPart.count, doc="density of a layer")
     cp = ac.Parameter("J/(kg*K)", min=0, shape=_StagedPart.count, doc="specific heat of a layer")
 
-    # Declared in `build`.
-    T: Any
-    Q_flow: Any
-
     def build(self) -> None:
         slices = sum(self._count_slices())
         self.T = ac.Variable("K", start=ROOM_TEMPERATURE, shape=slices, doc="at a slice's centre")

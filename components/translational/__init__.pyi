@@ -222,9 +222,9 @@ class Spring(Compliant):
 
 class SpringDamper(_thermal.Dissipative, Compliant):
     d: Any
-    v_rel: Any
     c: Any
     s_rel0: Any
+    v_rel: Any
     def __init__(self, /, *, T_ref: Any = 293.15, d: Any = ..., c: Any = ..., s_rel0: Any = 0,
         initial: Any = ..., guess: Any = ..., **values: Any) -> None: ...
 

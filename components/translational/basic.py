@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from acausal.components._shared import rotational as rot
-from acausal.components._shared.friction import compute_drag, limit_contact_damping
 from acausal.components._shared.thermal import Dissipative
 from acausal.components._shared.translational import Compliant, Flange, Supported
 
@@ -73,7 +72,9 @@ class Spring(Compliant):
         yield ac.stores(self.c * (self.s_rel - self.s_rel0) ** 2 / 2)
 
 
-class _LinearDamper(Dissipative, Compliant):
+class Damper(Dissipative, Compliant):
+    """A linear damper. f = d·v_rel."""
+
     d = ac.Parameter("N*s/m", min=0, doc="damping")
     v_rel = ac.Variable("m/s", doc="time derivative of s_rel")
 
@@ -81,24 +82,21 @@ class _LinearDamper(Dissipative, Compliant):
         yield from super().equations()
         yield self.v_rel == ac.der(self.s_rel)
         yield self.loss_power == self.d * self.v_rel**2
-
-
-class Damper(_LinearDamper):
-    """A linear damper. f = d·v_rel."""
-
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
         yield self.f == self.d * self.v_rel
 
 
-class SpringDamper(_LinearDamper):
+class SpringDamper(Dissipative, Compliant):
     """A linear spring and damper in parallel. f = c·(s_rel − s_rel0) + d·v_rel."""
 
+    d = ac.Parameter("N*s/m", min=0, doc="damping")
     c = ac.Parameter("N/m", min=0, doc="stiffness")
     s_rel0 = ac.Parameter("m", default=0, doc="length without force")
+    v_rel = ac.Variable("m/s", doc="time derivative of s_rel")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
+        yield self.v_rel == ac.der(self.s_rel)
+        yield self.loss_power == self.d * self.v_rel**2
         yield self.f == self.c * (self.s_rel - self.s_rel0) + self.d * self.v_rel
         yield ac.stores(self.c * (self.s_rel - self.s_rel0) ** 2 / 2)
 
@@ -152,7 +150,7 @@ class QuadraticDrag(Dissipative, Supported):
         yield from super().equations()
         yield self.v == ac.der(self.s)
         yield self.flange.f == self.f
-        yield self.f == compute_drag(self.k, self.v)
+        yield self.f == self.k * self.v * abs(self.v)
         yield self.loss_power == self.f * self.v
 
 
@@ -175,7 +173,7 @@ class ElastoGap(Dissipative, Compliant):
         yield from super().equations()
         overlap = ac.maximum(self.s_rel0 - self.s_rel, 0)
         spring = self.c * self.s_ref * (overlap / self.s_ref) ** self.n
-        damper = limit_contact_damping(-self.d * self.v_rel, spring)
+        damper = ac.clip(-self.d * self.v_rel, -spring, spring)
         yield self.v_rel == ac.der(self.s_rel)
         yield self.contact == (self.s_rel < self.s_rel0)
         yield self.f == ac.where(self.contact, -(spring + damper), 0)
@@ -253,7 +251,7 @@ class Vehicle(Dissipative):
         yield self.v == ac.der(self.s)
         yield self.a == ac.der(self.v)
         yield inertia * self.a == traction - self.f_drag - self.f_roll - self.f_grav
-        yield self.f_drag == compute_drag(self.rho * self.A * self.Cd / 2, airspeed)
+        yield self.f_drag == self.rho * self.A * self.Cd / 2 * airspeed * abs(airspeed)
         yield self.f_roll == self.cr * normal * ac.clip(self.v / self.v_reg, -1, 1)
         yield self.f_grav == normal * self.inclination
         yield self.loss_power == self.f_drag * airspeed + self.f_roll * self.v

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acausal.components._shared.friction import SpeedDependent
 from acausal.components._shared.translational import Compliant, Flange, Supported
 
 import acausal as ac
@@ -41,7 +40,9 @@ class Position(_LinearSource):
     s = ac.Input("m", doc="position of the flange relative to the support")
 
 
-class _SpeedDependentForce(SpeedDependent, Supported):
+class _SpeedDependentForce(_LinearSource):
+    """Base of sources whose share of the nominal load is `_compute_share(speed/nominal speed)`."""
+
     force_direction = ac.Option(default=True, doc="whether the force keeps its sign as v reverses")
     f_nominal = ac.Parameter("N", doc="driving force at v_nominal; negative for a load")
     v_nominal = ac.Parameter("m/s", min=0, doc="speed at which the force is f_nominal")
@@ -52,10 +53,7 @@ class _SpeedDependentForce(SpeedDependent, Supported):
         yield from super().equations()
         yield self.v == ac.der(self.s)
         yield self.flange.f == self.f
-        yield self.f == -self.f_nominal * self._compute_load_ratio(
-            self.v / self.v_nominal, self.force_direction
-        )
-        yield ac.supplies()
+        yield self.f == -self.f_nominal * self._compute_share(self.v / self.v_nominal)
         yield ac.require(self.v_nominal > 0, "v_nominal must be above 0")
 
 
@@ -65,7 +63,8 @@ class LinearSpeedDependentForce(_SpeedDependentForce):
     With `force_direction=False`, it changes sign with the speed. For a loss, use a `Damper`.
     """
 
-    _is_quadratic = False
+    def _compute_share(self, speed: Any) -> Any:
+        return abs(speed) if self.force_direction else speed
 
 
 class QuadraticSpeedDependentForce(_SpeedDependentForce):
@@ -74,7 +73,8 @@ class QuadraticSpeedDependentForce(_SpeedDependentForce):
     With `force_direction=False`, it changes sign with the speed. For a loss, use `QuadraticDrag`.
     """
 
-    _is_quadratic = True
+    def _compute_share(self, speed: Any) -> Any:
+        return speed**2 if self.force_direction else speed * abs(speed)
 
 
 class _AbsoluteLinearSensor(ac.Component):
@@ -117,31 +117,28 @@ class AccSensor(_AbsoluteLinearSensor):
         yield self.y == ac.der(self.v)
 
 
-class _RelativeLinearSensor(Compliant):
-    def equations(self) -> Iterator[Any]:
-        yield from super().equations()
-        yield self.f == 0
-        yield ac.stores(0)
-
-
-class RelPositionSensor(_RelativeLinearSensor):
+class RelPositionSensor(Compliant):
     """A sensor of a distance. y = flange_b.s − flange_a.s. It carries no force."""
 
     y = ac.Output("m", doc="position")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
+        yield self.f == 0
         yield self.y == self.s_rel
+        yield ac.stores(0)
 
 
-class RelSpeedSensor(_RelativeLinearSensor):
+class RelSpeedSensor(Compliant):
     """A sensor of a relative speed. y = d(flange_b.s − flange_a.s)/dt. It carries no force."""
 
     y = ac.Output("m/s", doc="speed")
 
     def equations(self) -> Iterator[Any]:
         yield from super().equations()
+        yield self.f == 0
         yield self.y == ac.der(self.s_rel)
+        yield ac.stores(0)
 
 
 class _InlineLinearSensor(ac.Component):
