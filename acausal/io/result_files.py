@@ -78,23 +78,23 @@ def list_files_written(path: str | os.PathLike[str]) -> list[Path]:
     return [file, _list_metadata_files(file)[-1]] if file.suffix.lower() == ".csv" else [file]
 
 
-def write(path: str | os.PathLike[str], columns: SavedRun) -> None:
+def write(path: str | os.PathLike[str], run: SavedRun) -> None:
     """Write a result in the format that the suffix of the path names."""
     suffix = _check_suffix(path)
     if suffix == ".csv":
-        return _write_csv(Path(path), columns)
+        return _write_csv(Path(path), run)
     text_type = str if suffix == ".npz" else object
-    names, units = (np.array(texts, dtype=text_type) for texts in (columns.names, columns.units))
-    arrays: dict[str, Any] = {VERSION_KEY: FORMAT_VERSION, "t": columns.t}
-    arrays |= {"names": names, "units": units, "values": columns.values}
-    arrays |= pack_provenance(columns.provenance)
-    if columns.events:
-        arrays |= events.write_arrays(columns.events)
+    names, units = (np.array(texts, dtype=text_type) for texts in (run.names, run.units))
+    arrays: dict[str, Any] = {VERSION_KEY: FORMAT_VERSION, "t": run.t}
+    arrays |= {"names": names, "units": units, "values": run.values}
+    arrays |= pack_provenance(run.provenance)
+    if run.events:
+        arrays |= events.write_arrays(run.events)
     if suffix == ".npz":
         return write_whole(path, lambda file: np.savez(file, **arrays))
     from scipy.io import savemat
 
-    if columns.values.nbytes >= 2**31:
+    if run.values.nbytes >= 2**31:
         raise DataError("A .mat file holds at most 2 GB. Save as .npz, or name fewer series.")
     return write_whole(path, lambda file: savemat(cast(Any, file), arrays))
 
@@ -113,18 +113,18 @@ def _list_metadata_files(path: Path) -> list[Path]:
     return [each.with_name(each.name + _METADATA_SUFFIX) for each in names]
 
 
-def _write_csv(path: Path, columns: SavedRun) -> None:
+def _write_csv(path: Path, run: SavedRun) -> None:
     """Write the table and its metadata. Both drafts are complete before either file changes."""
     digest = hashlib.sha256()
     with open_draft(list_files_written(path)[1]) as metadata_file, open_draft(path) as file:
-        for line in _format_csv_lines(columns):
+        for line in _format_csv_lines(run):
             file.write(line)
             digest.update(line.replace(b"\r", b""))
         metadata = {
             VERSION_KEY: FORMAT_VERSION,
             "sha256": digest.hexdigest(),
-            "provenance": columns.provenance,
-            "events": columns.events and events.write_json(columns.events),
+            "provenance": run.provenance,
+            "events": run.events and events.write_json(run.events),
         }
         if os.path.isfile(path) and os.name != "nt":  # a private table has private metadata
             shutil.copymode(path, metadata_file.name)
@@ -132,11 +132,11 @@ def _write_csv(path: Path, columns: SavedRun) -> None:
         metadata_file.flush()
 
 
-def _format_csv_lines(columns: SavedRun) -> Iterator[bytes]:
+def _format_csv_lines(run: SavedRun) -> Iterator[bytes]:
     header = io.StringIO()
-    csv.writer(header).writerow(["time [s]", *map(_format_title, columns.names, columns.units)])
+    csv.writer(header).writerow(["time [s]", *map(_format_title, run.names, run.units)])
     yield header.getvalue().removesuffix("\r\n").encode() + b"\n"
-    for time, values in zip(columns.t.tolist(), columns.values.T, strict=True):
+    for time, values in zip(run.t.tolist(), run.values.T, strict=True):
         yield ",".join(map(repr, [time, *values.tolist()])).encode() + b"\n"
 
 
@@ -149,9 +149,9 @@ def read_csv(file: BinaryIO, metadata: Mapping[str, Any] | None) -> SavedRun | N
     """Read a saved result. Return None for any other CSV file, which the general reader takes."""
     if not metadata:
         return _read_csv_of_format_1(file)
-    columns, stored = _make_columns(*_read_table(file)), metadata["events"]
-    saved = stored and events.read_json(stored, *columns.values.shape)
-    return columns._replace(provenance=metadata["provenance"], events=saved)
+    run, stored = _make_run(*_read_table(file)), metadata["events"]
+    saved = stored and events.read_json(stored, *run.values.shape)
+    return run._replace(provenance=metadata["provenance"], events=saved)
 
 
 def find_metadata(file: BinaryIO, path: Path) -> dict[str, Any] | None:
@@ -188,7 +188,7 @@ def _read_csv_of_format_1(file: BinaryIO) -> SavedRun | None:
     if header[-1] != VERSION_KEY or len(table) != len(header):
         return None
     check_version(table[-1].max(initial=1))
-    return _make_columns(header[:-1], table[:-1])._replace(provenance=_read_provenance_digits(file))
+    return _make_run(header[:-1], table[:-1])._replace(provenance=_read_provenance_digits(file))
 
 
 def _read_table(file: BinaryIO) -> tuple[list[str], Floats]:
@@ -201,7 +201,7 @@ def _read_table(file: BinaryIO) -> tuple[list[str], Floats]:
     return header, np.loadtxt(chain([first], lines), delimiter=",", comments=None, ndmin=2).T
 
 
-def _make_columns(header: list[str], table: Floats) -> SavedRun:
+def _make_run(header: list[str], table: Floats) -> SavedRun:
     titles = [_TEXT_MARK.sub("", title) for title in header[1:]]
     parts = [m.groups() if (m := _NAME_AND_UNIT.fullmatch(t)) else (t, "") for t in titles]
     return SavedRun(table[0], [name for name, _ in parts], [unit for _, unit in parts], table[1:])
@@ -226,15 +226,15 @@ def check_format(path: str | os.PathLike[str], format: object) -> None:
         raise DataError(f"{path}: with format='modelica' the name must end in .mat.")
 
 
-def write_trajectories(path: str | os.PathLike[str], columns: SavedRun) -> None:
+def write_trajectories(path: str | os.PathLike[str], run: SavedRun) -> None:
     """Write the result format of Dymola and OpenModelica: six matrices of MAT version 4."""
     from scipy.io import savemat
 
-    t = columns.t
-    if not len(t) or columns.values.nbytes + t.nbytes >= 2**31:
+    t = run.t
+    if not len(t) or run.values.nbytes + t.nbytes >= 2**31:
         raise DataError("A Modelica result needs at least one time, and holds at most 2 GB.")
-    names = ["Time" if "time" in columns.names else "time", *columns.names]
-    units = [u.replace("*", ".").replace("^", "").replace("ohm", "Ohm") for u in columns.units]
+    names = ["Time" if "time" in run.names else "time", *run.names]
+    units = [u.replace("*", ".").replace("^", "").replace("ohm", "Ohm") for u in run.units]
     descriptions = [f"[{unit}]" if unit else "" for unit in units]
     # For each name: its matrix, its row there from 1, and how to interpolate and extrapolate it.
     places = [(2 if row else 0, row + 1, 0, -1) for row in range(len(names))]
@@ -244,7 +244,7 @@ def write_trajectories(path: str | os.PathLike[str], columns: SavedRun) -> None:
         "description": _make_text_matrix(["Time in [s]", *descriptions]),
         "dataInfo": np.array(places, np.int32).T,
         "data_1": t[None, [0, -1]],
-        "data_2": np.vstack([t, columns.values]),
+        "data_2": np.vstack([t, run.values]),
     }
     write_whole(path, lambda file: savemat(cast(Any, file), matrices, format="4"))
 

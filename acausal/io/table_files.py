@@ -21,7 +21,7 @@ from acausal.io.readers.opening import open_file
 from acausal.io.readers.timeline import find_axis_origin, take_titled_unit
 from acausal.io.readers.titles import is_time_name
 
-_JUMP_AT_ZERO = 1e-101
+_JUMP_AT_ZERO = 1e-101  # the width of a jump at x = 0
 _LEVEL_END = 1e-12  # of the largest breakpoint; short enough to leave a period as it is
 
 
@@ -250,9 +250,11 @@ def _read_jumping_curve(columns: list[Column]) -> TableData | None:
     kept = ~(is_before & is_after)
     # A table jumps between two breakpoints that differ only by rounding.
     x = np.where(is_before, np.nextafter(x, -np.inf) - _JUMP_AT_ZERO, x)[kept]
-    level = _LEVEL_END * max(abs(x).max(), 1)
-    x = np.concatenate([x[:1][is_before[:1]] - level, x, x[-1:][is_after[-1:]] + level])
-    y = np.pad(others[0][kept], (int(is_before[0]), int(is_after[-1])), mode="edge")
+    y, level = others[0][kept], _LEVEL_END * max(abs(x).max(), 1)
+    if is_before[0]:
+        x, y = np.append(x[0] - level, x), np.append(y[0], y)
+    if is_after[-1]:
+        x, y = np.append(x, x[-1] + level), np.append(y, y[-1])
     return _assemble([x], y, columns, units)
 
 

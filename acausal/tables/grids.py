@@ -41,7 +41,7 @@ def _is_array(value: Any) -> bool:
 def check_units(units: Any, count: int) -> Units:
     if units is None:
         return (None,) * (count + 1)
-    if isinstance(units, str) or not isinstance(units, list | tuple) or len(units) != count + 1:
+    if not isinstance(units, list | tuple) or len(units) != count + 1:
         raise DataError(
             f"units= takes {count + 1} entries, one for each axis and then one for the value, "
             f"as in ('s', 'mV'), not {units!r}"

@@ -57,7 +57,8 @@ def interpolate(
 def _extend_axis(basis: Basis, method: str, outside: str) -> Axis:
     """Return the axis with an added piece beyond each end: level, or along the tangent."""
     count, width, terms = basis.series.shape
-    inner = np.column_stack([*basis[1:4], basis.series.reshape(count, -1)])
+    polynomials = basis.series.reshape(count, -1)
+    inner = np.column_stack([basis.origins, basis.scales, basis.firsts, polynomials])
     rows = np.concatenate([inner[:1], inner, inner[-1:]])
     axis = Axis(basis.points, rows, width, basis.recurrence, method, outside, basis.continuity)
     ends, points = indices([0, -1]), basis.points[[0, -1]]

@@ -58,7 +58,10 @@ class Axis:
         return last if self.continuity < 0 else math.nextafter(last, math.inf)
 
     def place(self, x: Floats, piece: Floats | None = None) -> tuple[Indices, Floats]:
-        """Return the row for each x, and x within the period. A given `piece` counts periods."""
+        """Return the row for each x, and x within the period.
+
+        If `piece` is given, it chooses the row. Its numbers go on from one period to the next.
+        """
         count, period = len(self.points), self.period
         if piece is not None:
             cycles = np.floor((piece - 1) / (count - 1)) if period else 0.0
@@ -150,7 +153,10 @@ class Piecewise:
     def evaluate(
         self, x: Sequence[Floats], orders: Sequence[int], pieces: Sequence[Floats | None]
     ) -> Floats:
-        """Return the derivative of these orders at points, given as an array for each axis."""
+        """Return the derivative of these orders at points, given as an array for each axis.
+
+        An entry of `pieces` that is not None fixes the piece of each point on that axis.
+        """
         size = max(1, _MAX_GATHERED // math.prod(axis.width for axis in self.axes))
         values = np.empty(len(x[0]))
         for part in [slice(first, first + size) for first in range(0, len(values), size)]:

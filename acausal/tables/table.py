@@ -210,7 +210,7 @@ class Table(Shown):
         count, orders = len(self._axes), tuple(np.atleast_1d(order).tolist())
         if len(x) != count:
             raise DataError(
-                f"{describe(self._piecewise)} takes {counted(count, 'argument')}, one for each "
+                f"{_describe(self._piecewise)} takes {counted(count, 'argument')}, one for each "
                 f"axis, and was called with {len(x)}."
             )
         if len(orders) != count or not all(isinstance(n, int) and n >= 0 for n in orders):
@@ -225,7 +225,7 @@ class Table(Shown):
     def integral(self, low: Any, high: Any) -> Any:
         """Return the exact integral of a table with one axis."""
         if len(self._axes) > 1:
-            raise DataError(f"{describe(self._piecewise)} has several axes, so no integral.")
+            raise DataError(f"{_describe(self._piecewise)} has several axes, so no integral.")
         if expression := _find_expression_class([low, high]):
             return expression._integrate(self, low, high)
         ends = np.array(np.broadcast_arrays(self._read_axis(0, low), self._read_axis(0, high)))
@@ -298,9 +298,11 @@ class Table(Shown):
         x, (low, high) = floats(given), axis.points[[0, -1]]
         slack = 1e-12 * (high - low)  # for rounding
         if axis.outside == "error" and (beyond := x[(x < low - slack) | (x > high + slack)]).size:
+            subject = f"its axis {k}" if len(self._axes) > 1 else "it"
+            covered = f"{low:g} to {high:g} {unit_text(self.units[k])}".rstrip()
             raise DataError(
-                f"{describe(self._piecewise)} has no value at {beyond[0]:g}: "
-                f"{describe_range(self._piecewise, k)}, and outside='error'."
+                f"{_describe(self._piecewise)} has no value at {beyond[0]:g}: {subject} covers "
+                f"{covered}, and outside='error'."
             )
         return np.clip(x, -1e200, 1e200)
 
@@ -320,9 +322,9 @@ class Table(Shown):
         missed = abs(self(*np.meshgrid(*inside, indexing="ij")) - self._values).max()
         if missed > _MAX_MISS * np.ptp(self._values) + 1e-12 * abs(self._values).max():
             warn(
-                f"{describe(self._piecewise)} misses its points by up to {missed:.3g}: a Chebyshev "
-                "polynomial through all of them would swing in between. Use method='spline', or "
-                "give degree= if a fit is meant."
+                f"{_describe(self._piecewise)} misses its points by up to {missed:.3g}: a "
+                "Chebyshev polynomial through all of them would swing in between. Use "
+                "method='spline', or give degree= if a fit is meant."
             )
 
 
@@ -348,7 +350,7 @@ def rebuild_table(table: Piecewise) -> Table:
     """Return a Table for the piecewise polynomial that a compiled model holds."""
     axes, facts = [axis.points for axis in table.axes], table.facts
     if "chebyshev" in (methods := [axis.method for axis in table.axes]):
-        raise DataError(f"{describe(table)} is a polynomial. Give the ac.Table as the guess.")
+        raise DataError(f"{_describe(table)} is a polynomial. Give the ac.Table as the guess.")
     values = table.evaluate(sampling.list_grid_points(axes), [0] * len(axes), [None] * len(axes))
     shaped, outside = values.reshape([*map(len, axes)]), [axis.outside for axis in table.axes]
     made = Table(axes, shaped, methods, outside, units=facts.units, name=facts.name)
@@ -379,14 +381,8 @@ def reconvert_table(table: Table, unit: str, is_difference: bool) -> Table:
     return table._copies.setdefault((unit, is_difference), made)
 
 
-def describe(table: Piecewise) -> str:
+def _describe(table: Piecewise) -> str:
     return f"The table {table.facts.name!r}" if table.facts.name else "The table"
-
-
-def describe_range(table: Piecewise, axis: int) -> str:
-    (low, high), unit = table.axes[axis].points[[0, -1]], table.facts.units[axis]
-    subject = f"its axis {axis}" if len(table.axes) > 1 else "it"
-    return f"{subject} covers {low:g} to {high:g}" + (f" {unit}" if unit not in (None, "1") else "")
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from acausal.core.units.dimensions import coherent_dimension
 from acausal.core.units.quantities import array_to_si, conversion, dimension_of, read_unit
 
 LOWEST_USUAL = 150.0
-"""In K. A given value above it is taken for a temperature, and one below it is in doubt."""
+"""In K. A value above it is taken for a temperature. One below it may be a difference."""
 
 
 def display_conversion(shown: str, unit: str | None) -> tuple[float, float]:

@@ -218,6 +218,7 @@ def _are_turns_angles(given: str, unit: str) -> bool:
 
 
 def _has_energy(dimension: Dimension) -> bool:
+    """Return whether mass and length occur only as in a joule, as they do in N*m/A and in V."""
     return dimension.get("m") == 2 * dimension.get("kg", 0)
 
 

@@ -17,6 +17,7 @@ MAX_POWER = 24
 UNSTATED_REV = "(rev)"
 """The symbol for the revolutions that `1/min` may mean without saying so."""
 
+_ENTRIES = [*vocabulary.SYMBOLS.items(), *vocabulary.ABBREVIATIONS.items()]
 _REFUSED = [
     (re.compile(rf"(?<!\w)(?:{words})(?!\w)"), reason)
     for words, reason in vocabulary.REFUSED.items()
@@ -239,28 +240,21 @@ def _read_word(word: str) -> Spelling:
 
 def _look_up(word: str) -> tuple[str, Spelling] | None:
     """Return the usual prefixes and the meaning of a word without a prefix, or None if unknown."""
-    symbols, abbreviations = _compile_word_patterns()
-    if found := symbols.fullmatch(word):
-        symbol, (usual, _) = list(vocabulary.SYMBOLS.items())[int(str(found.lastgroup)[1:])]
-        return usual, Spelling((Factor(symbol),))
-    if found := abbreviations.fullmatch(word):
-        formula, (usual, _) = list(vocabulary.ABBREVIATIONS.items())[int(str(found.lastgroup)[1:])]
-        if formula == "count":  # a header does not say what it counts
-            return usual, Spelling((Factor(formula),), is_common=False)
-        return usual, _Parser(formula).parse()
-    return None
+    if not (found := _compile_vocabulary().fullmatch(word)):
+        return None
+    meaning, (usual, _) = _ENTRIES[int(str(found.lastgroup)[1:])]
+    if meaning == "count":  # a header does not say what it counts
+        return usual, Spelling((Factor(meaning),), is_common=False)
+    is_symbol = meaning in vocabulary.SYMBOLS
+    return usual, Spelling((Factor(meaning),)) if is_symbol else _Parser(meaning).parse()
 
 
 @functools.cache
-def _compile_word_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """Return one pattern for the symbols and one for the abbreviations, with a group for each."""
-    symbols = [f"{symbol}|(?i:{names})" for symbol, (_, names) in vocabulary.SYMBOLS.items()]
-    abbreviations = [words for _, words in vocabulary.ABBREVIATIONS.values()]
-    first, second = (
-        re.compile("|".join(f"(?P<_{k}>{words})" for k, words in enumerate(each)))
-        for each in (symbols, abbreviations)
-    )
-    return first, second
+def _compile_vocabulary() -> re.Pattern[str]:
+    """Return a pattern for all known words. Its group `_k` matches the words of `_ENTRIES[k]`."""
+    known = [f"{symbol}|(?i:{names})" for symbol, (_, names) in vocabulary.SYMBOLS.items()]
+    known += [words for _, words in vocabulary.ABBREVIATIONS.values()]
+    return re.compile("|".join(f"(?P<_{k}>{words})" for k, words in enumerate(known)))
 
 
 def _add_prefix(spelling: Spelling, prefix: str) -> Spelling:

@@ -18,6 +18,7 @@ from acausal.core.arrays import Floats, Indices, floats
 from acausal.core.units.spellings import is_common_unit
 
 Kind = enum.Enum("Kind", ["BLANK", "NUMBER", "QUANTITY", "STAMP", "TEXT"])
+"""What a cell holds. A quantity is a number with a unit, and a stamp is a date or a clock time."""
 
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = " '’\u00a0\u202f\u2009"
@@ -29,7 +30,7 @@ _NUMBER = {
 _ANY_NUMBER = re.compile(rf"(?:{_NUMBER['.']}|{_NUMBER[',']})(?<!,)")
 _QUANTITY = re.compile(rf"({_ANY_NUMBER.pattern})\s*([^\d\s.,].{{0,15}})")
 # These match a mark that must be a decimal mark. In 1,234 it could also group thousands.
-_PROOF = {
+_SURELY_DECIMAL = {
     mark: rf"[{mark}](?:(?!\d{{3}}(?![\deE]))|(?<!\d[{mark}])|(?<=\d{{4}}[{mark}])"
     rf"|(?<=(?<!\d)0[{mark}])|(?<=[{other}{_SPACERS}]\d{{3}}[{mark}]))(?=\d)"
     for mark, other in _OTHER_MARK.items()
@@ -64,7 +65,7 @@ def classify_cell(cell: str) -> Kind:
         return Kind.BLANK
     if _ANY_NUMBER.fullmatch(cell) or re.match(r"=.*[A-Z]\$?\d", cell):  # or a formula
         return Kind.NUMBER
-    if is_stamp(cell):
+    if (stamp := _STAMP.fullmatch(cell)) and (stamp["date"] or stamp["hour"]):
         return Kind.STAMP
     parts = _QUANTITY.fullmatch(cell)
     return Kind.QUANTITY if parts and is_common_unit(parts[2]) else Kind.TEXT
@@ -82,8 +83,8 @@ def classify_cells(cells: list[str]) -> Kind:
     return max((Kind.BLANK, Kind.NUMBER, Kind.QUANTITY, Kind.STAMP), key=kinds.count)
 
 
-def prove_marks(*columns: str) -> set[str]:
-    """Return the decimal marks that some cell proves. The first rows usually suffice."""
+def detect_marks(*columns: str) -> set[str]:
+    """Return the marks that are surely decimal in some cell. The first rows usually suffice."""
     starts = map(_take_first_rows, columns)
     return set().union(*map(_find_marks, starts)) or set().union(*map(_find_marks, columns))
 
@@ -94,12 +95,12 @@ def _take_first_rows(cells: str) -> str:
 
 def _find_marks(cells: str) -> set[str]:
     present = [mark for mark in _OTHER_MARK if mark in cells]
-    decimal = {mark for mark in present if re.search(_PROOF[mark], cells)}
+    decimal = {mark for mark in present if re.search(_SURELY_DECIMAL[mark], cells)}
     grouping = [m for m in present if m not in decimal and re.search(rf"\{m}\d{{3}}\{m}\d", cells)]
     return decimal | {_OTHER_MARK[mark] for mark in grouping}
 
 
-def choose_mark(cells: str, marks_of_file: set[str]) -> str:
+def choose_decimal_mark(cells: str, marks_of_file: set[str]) -> str:
     """Return the decimal mark of a column: by its own cells if possible, else by its file."""
     if "," not in cells and "," not in marks_of_file:
         return "."
@@ -108,8 +109,8 @@ def choose_mark(cells: str, marks_of_file: set[str]) -> str:
         marks = _find_marks(cells) or marks
     if len(marks) == 1 or not re.search("[.,]", cells):
         return min(marks)
-    if all(proofs := [re.search(proof, cells) for proof in _PROOF.values()]):
-        late = max(proof.start() for proof in proofs if proof)
+    if all(found := [re.search(each, cells) for each in _SURELY_DECIMAL.values()]):
+        late = max(each.start() for each in found if each)
         raise CellError(cells.count("\n", 0, late), "has another decimal mark than earlier rows")
     raise CellError(
         cells.count("\n", 0, cells.find("," if "," in cells else ".")),
@@ -153,11 +154,6 @@ def split_unit(cells: str) -> tuple[str, str]:
             raise CellError(row, "is not a number with the unit of the other rows")
         numbers.append(parts[1] if parts else "")
     return "\n".join(numbers), unit
-
-
-def is_stamp(cell: str) -> bool:
-    parts = _STAMP.fullmatch(cell)
-    return bool(parts and (parts["date"] or parts["hour"]))
 
 
 def parse_stamps(cells: str, day_first: bool | None, title: str = "") -> Floats:
@@ -239,8 +235,8 @@ def _read_clocks(
         return digits @ 10.0 ** np.arange(digits.shape[1])[::-1] if digits.size else 0
 
     days, hour, minute, second, fraction, zone_hour, zone_minute = map(read, _FIELDS)
-    most_hours = 12 if parts["half"] else 24 if parts["date"] else np.inf
-    _refuse_rows((hour > most_hours) | (minute > 59) | (second > 60), rows, "is not a time of day")
+    max_hour = 12 if parts["half"] else 24 if parts["date"] else np.inf
+    _refuse_rows((hour > max_hour) | (minute > 59) | (second > 60), rows, "is not a time of day")
     fraction /= 10 ** len(parts["fraction"] or "")
     if minutes_first:
         return 60 * hour + minute, fraction

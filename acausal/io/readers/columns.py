@@ -97,7 +97,7 @@ def guard_parser(kind: str) -> Iterator[None]:
 
 
 class Header(NamedTuple):
-    line: int | None = None
+    line: int | None = None  # the number of the line with the names, if there is one
     names: Sequence[str] = ()
     units: Sequence[str] = ()
     width: int = 0  # how many cells a row of data usually has
@@ -201,7 +201,7 @@ class TextColumn(Column):
                 return parse_stamps(text, self.options.day_first, f"{self.title} {unit}"), "s"
             if self.kind is Kind.QUANTITY:
                 text, unit = cells.split_unit(text)
-            mark = self.options.decimal or cells.choose_mark(text, self.marks_of_file)
+            mark = self.options.decimal or cells.choose_decimal_mark(text, self.marks_of_file)
             return cells.parse_numbers(text, mark), unit
         except CellError as error:
             row, cause = error.args

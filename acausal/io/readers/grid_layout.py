@@ -105,7 +105,7 @@ def _label_axes(contents: Contents, side: Column, top: Column) -> None:
     header, line = contents.header, contents.header.line or math.inf
     heading = contents.columns[1].title.rpartition("=")[0].strip()
     above = next((cells for number, cells in reversed(header.above) if number < line), [])
-    below = next((cells for number, cells in header.above[-1:] if number > line), [""])
+    below = header.above[-1][1] if header.above and header.above[-1][0] > line else [""]
     stub = below[0].strip() if measure_width(below) == 1 and not COMMENT.match(below[0]) else ""
     title, is_marked = contents.columns[0].title, bool(heading or top.unit)
     corner = _read_corner(title, above=above, below=stub, is_top_marked=is_marked)

@@ -11,7 +11,7 @@ from typing import Any
 
 from acausal.core.errors import DataError, counted
 from acausal.core.units.spellings import explain_refusal, is_common_unit
-from acausal.io.readers.cells import Kind, classify_cell, classify_cells, is_value, prove_marks
+from acausal.io.readers.cells import Kind, classify_cell, classify_cells, detect_marks, is_value
 from acausal.io.readers.columns import Contents, Header, ReadOptions, Row, TextColumn
 from acausal.io.readers.titles import (
     is_time_name,
@@ -26,7 +26,7 @@ HEAD_ROWS = 1_000
 COMMENT = re.compile(r"^\s*(?:#+(?![A-Z/#]+[!?A0]|#|$)|%+(?!$)|//)\s*")
 _PLAIN = str.maketrans("（）［］", "()[]", "\u200b\ufeff")
 
-_BATCH_ROWS = 200  # rows; larger batches keep the garbage collector busy
+_BATCH_ROWS = 200  # larger batches keep the garbage collector busy
 _NOTES = re.compile(r"(?i)\W*(comment|note|remark|kommentar|bemerkung|t0 ?=|tinc ?=)")
 
 
@@ -139,20 +139,20 @@ class _DataRows:
     def split_off_units(self, rows: list[Row]) -> tuple[list[Row], list[str]]:
         """Return the rows down to the names, and the units. One more row may follow the units."""
         are_both_units = all(self.has_units(cells, [""]) for _, cells in rows[-2:])
-        if len(rows) > 2 and are_both_units and _names_time(rows[-3][1]):
+        if len(rows) > 2 and are_both_units and _has_time_name(rows[-3][1]):
             rows = rows[:-1]  # a logger's Min and Avg only look like units
-        for place in range(len(rows) - 1, 0, -1)[:2]:
+        for place in reversed(range(max(1, len(rows) - 2), len(rows))):
             names, cells = rows[place - 1][1], rows[place][1]
             if len(names) > max(self.kinds) and self.has_units(cells, names):
                 return rows[:place], cells
-            if self.count_values(cells) or _names_time(cells):
+            if self.count_values(cells) or _has_time_name(cells):
                 break
         return rows, []
 
     def has_units(self, cells: list[str], names: list[str]) -> bool:
         """Return whether a row holds units. Below a row that names the time, any words count."""
         written = [cell for cell in self.pick(cells) if cell not in ("1", "Value")]
-        if any(map(is_value, written)) or _names_time(cells):
+        if any(map(is_value, written)) or _has_time_name(cells):
             return False
         if is_time_name(names[0]) and cells[0] and not any(map(is_value, names + cells)):
             return True
@@ -171,7 +171,7 @@ def _has_mostly_values(cells: list[str]) -> bool:
     return is_value(cells[0]) and 2 * sum(map(is_value, cells)) > max(2, measure_width(cells))
 
 
-def _names_time(cells: list[str]) -> bool:
+def _has_time_name(cells: list[str]) -> bool:
     names = (cell for cell in cells if not is_common_unit(strip_brackets(cell)))
     return any(is_time_name(split_title(name)[0]) for name in names)
 
@@ -200,7 +200,7 @@ def gather_columns(header: Header, rows: Iterator[Row], options: ReadOptions) ->
         columns.append(TextColumn(name, title, unit, lines=lines, cells=text, options=options))
     numeric = [column.cells for column in columns if column.kind in (Kind.NUMBER, Kind.QUANTITY)]
     breakpoints = [name for name in header.names if classify_cell(name) is Kind.NUMBER]
-    marks = prove_marks(*numeric) or prove_marks(*breakpoints)
+    marks = detect_marks(*numeric) or detect_marks(*breakpoints)
     for column in columns:
         column.marks_of_file = marks
     return Contents(list(columns), header=header)

@@ -232,6 +232,7 @@ def _find_titled_unit(column: Column) -> str:
 
 
 def _find_unit(words: str, is_time: bool) -> str:
+    """Return the unit of time in the words of a title. `is_time` says that it is surely a time."""
     rest = re.sub(_FILLERS, "", words).strip()
     # Alone, h, d and s may be a height, a diameter and a distance.
     is_plain = len(rest) > 2 or is_time or re.search(rf"\b({_TIME}|ms|hr)\b", words)

@@ -88,21 +88,7 @@ _CALL = re.compile(
     r"|(G[bd]?|IR)\([hn]\)"  # irradiance on a horizontal or a normal plane
 )
 _PROBE = re.compile(r"(?i:(v)[dbmpri]{0,2}|i[xbcedgs]?)\((\w+)\)")
-_PLAIN_WORDS = {
-    "in",
-    "min",
-    "as",
-    "at",
-    "arm",
-    "arms",
-    "rev",
-    "day",
-    "mi",
-    "ps",
-    "pu",
-    "dec",
-    "oct",
-}
+_PLAIN_WORDS = re.compile("in|min|as|at|arms?|rev|day|mi|ps|pu|dec|oct")
 """Without brackets, these words are more likely part of a name than its unit."""
 _NOUNS = re.compile(r"(?i)(turn|year|month|week|mile|pound|knot|mole|mil|kip)s?|foot|feet|cc|molar")
 """Without brackets, these words may be part of a name or its unit."""
@@ -130,16 +116,16 @@ def strip_brackets(cell: str) -> str:
 def split_titles(titles: Sequence[str]) -> list[tuple[str, str]]:
     """Return the name and the unit of each column. Some are judged by their neighbours."""
     all_titles = {fold_name(title) for title in titles}
-    stroked = [_split_at_stroke(title) for title in titles]
-    strokes_are_units = any(unit and is_time_name(name) for name, unit in stroked)
-    strokes_are_units |= all(unit for _, unit in stroked)
+    slashed = [_split_at_slash(title) for title in titles]
+    slashes_mark_units = any(unit and is_time_name(name) for name, unit in slashed)
+    slashes_mark_units |= all(unit for _, unit in slashed)
     parts = []
-    for title, at_stroke in zip(titles, stroked, strict=True):
+    for title, at_slash in zip(titles, slashed, strict=True):
         name, unit = split_title(title)
         opposite = _OPPOSITE.get(unit.lower())
         if opposite and fold_name(name + opposite) in all_titles:  # T (in) beside T (out)
             name, unit = title, ""
-        parts.append(at_stroke if strokes_are_units and not unit else (name, unit))
+        parts.append(at_slash if slashes_mark_units and not unit else (name, unit))
     return parts
 
 
@@ -156,7 +142,7 @@ def split_title(title: str) -> tuple[str, str]:
         return "time", title[3:]
     elif parts := _SET_APART.fullmatch(title):
         name, unit = parts[1] or parts[3], parts[2] or parts[4]
-        is_word = not parts[1] and (unit.lower() in _PLAIN_WORDS or _NOUNS.fullmatch(unit))
+        is_word = not parts[1] and (_PLAIN_WORDS.fullmatch(unit.lower()) or _NOUNS.fullmatch(unit))
         is_amount = not parts[1] and re.search(r"(?<![^\W_])\d+$", name)  # Power at 25 °C
         if is_common_unit(unit) and not is_amount and (not is_word or is_time_name(name)):
             return name, unit
@@ -166,7 +152,7 @@ def split_title(title: str) -> tuple[str, str]:
     return title, ""
 
 
-def _split_at_stroke(title: str) -> tuple[str, str]:
+def _split_at_slash(title: str) -> tuple[str, str]:
     name, _, unit = title.partition("/")
     return (name.strip(), unit.strip()) if name and is_common_unit(unit) else (title, "")
 
@@ -201,8 +187,8 @@ def restore_case(name: str, unit: str) -> str:
     """Return the unit in its proper case: `ma`, and `MA` in a title of capitals, mean mA."""
     if re.fullmatch("[kKmM] [VAW]", unit):  # a prefix, split off like a word
         return _RECASED.get(unit.replace(" ", "").lower(), unit)
-    is_shouted = len(name) > 2 and (name + unit).isupper()
-    return _RECASED.get(unit.lower(), unit) if is_shouted or not is_common_unit(unit) else unit
+    is_upper_case = len(name) > 2 and (name + unit).isupper()
+    return _RECASED.get(unit.lower(), unit) if is_upper_case or not is_common_unit(unit) else unit
 
 
 def interpret_unit(name: str, unit: str) -> str:
@@ -252,7 +238,7 @@ def _find_unit_in_name(name: str) -> str:
     stem, word = (parts[1] or parts[3], parts[2] or parts[4]) if parts else ("", name)
     if word in ("C", "F"):
         return word if re.search("(?i)temp", stem) else ""
-    if len(word) < 2 or word.lower() in _PLAIN_WORDS or " " in word or word[0] in "([":
+    if len(word) < 2 or _PLAIN_WORDS.fullmatch(word.lower()) or " " in word or word[0] in "([":
         return ""
     unit = restore_case(stem, word)
     converts = is_common_unit(unit) and conversion(unit, None) != (1, 0)

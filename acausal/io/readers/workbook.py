@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, BinaryIO, TypeAlias
 
 from acausal.core.errors import DataError, listing
-from acausal.io.readers.cells import Kind, classify_cell, is_value, prove_marks
+from acausal.io.readers.cells import Kind, classify_cell, detect_marks, is_value
 from acausal.io.readers.columns import Contents, Key, ReadOptions, guard_parser
 from acausal.io.readers.header import NoNumbersError, looks_like_unit, take_head
 from acausal.io.readers.instruments import read_rows
@@ -162,7 +162,7 @@ def _mark_cells(values: Cells, name: str, file: BinaryIO, xml: bytes) -> None:
 
 def _read_cells(values: Cells, options: ReadOptions) -> Contents:
     typed = {value for row in values for value in row if isinstance(value, str)}
-    marks = prove_marks("\n".join(text for text in typed if classify_cell(text) is Kind.NUMBER))
+    marks = detect_marks("\n".join(text for text in typed if classify_cell(text) is Kind.NUMBER))
     mark = options.decimal or ("," if marks == {","} else ".")
     used = (column.count(None) < len(column) for column in zip(*values, strict=True))
     margin = next((place for place, is_used in enumerate(used) if is_used), 0)
