@@ -70,6 +70,5 @@ class EventList(list[Event]):
     def __repr__(self) -> str:
         if len(self) <= 20:
             return super().__repr__()
-        return (
-            f"[{self[0]!r}, {self[1]!r}, ... {len(self) + self.dropped - 3:,} more, {self[-1]!r}]"
-        )
+        hidden = len(self) + self.dropped - 3
+        return f"[{self[0]!r}, {self[1]!r}, ... {hidden:,} more, {self[-1]!r}]"

@@ -403,8 +403,8 @@ def _cut_window(t: Floats, y: Floats, start: float, stop: float) -> tuple[Floats
 def _integrate_lines(t: Floats, y: Floats) -> tuple[float, float]:
     """Return the exact integrals of the straight lines through the samples, and of their square."""
     steps = np.diff(t)
-    lasts = steps > 0
-    steps, left, right = steps[lasts], y[:-1][lasts], y[1:][lasts]
+    has_length = steps > 0
+    steps, left, right = steps[has_length], y[:-1][has_length], y[1:][has_length]
     with np.errstate(over="ignore", invalid="ignore"):
         # This form of (a² + ab + b²)/3 has no negative term, so an infinite sample stays infinite.
         squares = (left**2 + right**2 + (left + right) ** 2) / 6

@@ -103,8 +103,8 @@ def continue_delays(flat: FlatModel, p: ParameterArray, past: Past, start: float
     table, history, matches = flat.events.delays, past.history, match_delays(past.flat, flat)
     numbers = np.flatnonzero((matches >= 0) & (p[table.seconds] > 0))
     columns, seconds = matches[numbers], p[table.seconds[numbers]]
-    then, blur = start - seconds, _SAME_TIME * (abs(start) + seconds)
-    if (is_unknown := then + blur < history.known_from).any():
+    then, rounding = start - seconds, _SAME_TIME * (abs(start) + seconds)
+    if (is_unknown := then + rounding < history.known_from).any():
         raise ModelError(
             f"The result to go on from holds only the last {start - history.known_from:g} s of the "
             "past, and these delays now look further back:\n"
@@ -112,7 +112,7 @@ def continue_delays(flat: FlatModel, p: ParameterArray, past: Past, start: float
             "Give them their longest time in the earlier run."
         )
     # A jump may arrive at this very instant. The earlier output shows whether it has passed.
-    sides = np.maximum(history.starts.searchsorted([then - blur, then + blur]) - 1, 0)
+    sides = np.maximum(history.starts.searchsorted([then - rounding, then + rounding]) - 1, 0)
     u = np.clip((then - history.starts[sides]) / history.lengths[sides] - 1, -1, 0)
     early, late = polyval(u, np.moveaxis(history.terms[sides, columns], -1, 0), tensor=False)
     has_passed = abs(late - past.outputs[columns]) <= abs(early - past.outputs[columns])

@@ -18,7 +18,7 @@ def describe_shortage(series: int, times: int) -> str | None:
     )
 
 
-def count_lines_that_fit(series: int) -> int:
+def count_times_that_fit(series: int) -> int:
     """Return for how many times this many series can be held."""
     return int(_find_limit() // (8 * (series + 1)))
 

@@ -120,7 +120,7 @@ class Model(Shown):
     def _card(self) -> Card:
         # This solves nothing, so it also shows a model that has no consistent start.
         flat = flat_of(self)
-        return Card(flat.names.title, self._describe_size(), [list_parts(flat)])
+        return Card(flat.names.title, self._describe_size(), [_list_parts(flat)])
 
     def _make_default_settings(self) -> Settings:
         flat, p = flat_of(self), self._programs.default[1]
@@ -158,10 +158,10 @@ class Family:
         self._models: dict[tuple[Rule, ...], Model] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The system is pickled apart, so that the model opens even where its classes do not exist.
+        # The system is pickled separately, so that the model loads even without its classes.
         try:
-            is_open = isinstance(self._system, Component)
-            return Family, (pickle.dumps(self._system) if is_open else self._system, self.rules)
+            is_loaded = isinstance(self._system, Component)
+            return Family, (pickle.dumps(self._system) if is_loaded else self._system, self.rules)
         except (pickle.PicklingError, AttributeError, TypeError):
             return Family, (None, self.rules)
 
@@ -263,7 +263,7 @@ def summarise(program: Program, p: ParameterArray, settings: Settings) -> str:
     return "\n".join([f"Model {flat.names.title!r}", *lines])
 
 
-def list_parts(flat: FlatModel) -> Listing:
+def _list_parts(flat: FlatModel) -> Listing:
     """Return a table of the outermost parts and their levels. An array takes one row."""
     topology, parts = flat.topology, defaultdict[str, list[int]](list)
     for part in np.flatnonzero(topology.parents == 0).tolist():
@@ -286,9 +286,9 @@ def _describe_parts(program: Program) -> str:
     names = program.flat.names
     classes: Counter[str] = Counter()
     counts = np.bincount(names.declarations_of[1:], minlength=len(names.declarations))
-    for layout, count in zip(names.declarations, counts.tolist(), strict=True):
-        if count and not any(info.role == "auxiliary" for info in layout.variables):
-            classes[layout.class_name.lstrip("_")] += count
+    for declarations, count in zip(names.declarations, counts.tolist(), strict=True):
+        if count and not any(info.role == "auxiliary" for info in declarations.variables):
+            classes[declarations.class_name.lstrip("_")] += count
     common = listing([f"{count:,} {name}" for name, count in classes.most_common()], 12)
     return f"{classes.total():,}: {common}" if classes else "none"
 

@@ -165,8 +165,7 @@ def convert_parameter(names: Names, parameter: int, value: Any) -> float | Piece
         if fault := find_range_fault(number, info):
             raise ModelError(fault)
     except ModelError as error:
-        where = f"{names.path(part, info.name)}, a parameter of {names.describe_part(part)}"
-        raise ModelError(f"{where}: {error}.") from None
+        raise ModelError(f"{names.describe_parameter(part, info.name)}: {error}.") from None
     return number
 
 

@@ -79,11 +79,6 @@ def with_overrides(
     return model, values, settings
 
 
-def with_values(model: Model, parameters: Any, inputs: Any) -> tuple[Model, ParameterArray]:
-    """Return the model with these inputs, and all its parameters."""
-    return with_overrides(model, Settings(), parameters, inputs)[:2]
-
-
 def _find_trimmed_values(flat: FlatModel, initial: Any) -> dict[str, float]:
     """Return what the trimmed points in `initial=` have set, unless the model has changed it."""
     values = {}
@@ -112,15 +107,14 @@ def with_conditions(
     for entry in list_entries(guess):
         guesses = merge_conditions(flat.names, guesses, entry, "guess")
     own = evaluate_conditions(flat.names, flat.initial, parameters)
-    restated = frozenset[int](), _find_restated(own_guesses, guesses)
-    settings = settings.replace(initial=own, guess=guesses, restated=restated)
+    settings = settings.replace(initial=own, replaced_initial=frozenset())
+    settings = settings.replace(guess=guesses, replaced_guess=_find_replaced(own_guesses, guesses))
     for entry in list_entries(initial):
         if isinstance(entry, Result | Snapshot):
             settings = _continue_from(recording_of(entry), flat, parameters, settings)
         elif isinstance(entry, Mapping):
             given = merge_conditions(flat.names, settings.initial, entry, "initial")
-            restated = _find_restated(own, given), restated[1]
-            settings = settings.replace(initial=given, restated=restated)
+            settings = settings.replace(initial=given, replaced_initial=_find_replaced(own, given))
         elif isinstance(entry, str) and entry == "steady":
             settings = _start_from_steady_state(model, parameters, settings)
         else:
@@ -131,8 +125,8 @@ def with_conditions(
     return settings
 
 
-def _find_restated(own: Mapping[int, float], merged: Mapping[int, float]) -> frozenset[int]:
-    # By identity, since a run may well give the number that a formula of the model has now.
+def _find_replaced(own: Mapping[int, float], merged: Mapping[int, float]) -> frozenset[int]:
+    # Compare by identity: a number from the run replaces a formula even if their values are equal.
     return frozenset(slot for slot, value in own.items() if merged.get(slot) is not value)
 
 
@@ -202,13 +196,12 @@ def _find_past(
     if record.settings.frozen_at is not None:  # in a steady state, the past is the present
         return None
     history = record.find_history(float(parameters[delays.seconds[is_matched]].max()))
-    knowns = record.find_last_point()[len(record.program.system.unknowns) + 1 :]
-    outputs = knowns[old.events.delays.position]
+    outputs = record.program.get_knowns(record.find_last_point())[old.events.delays.position]
     return Past(old, history.cut(record.last_time, settings.start), outputs)
 
 
 def _check_related(old: Names, new: Names, slots: Indices) -> None:
-    """Raise unless all these slots, none of which is carried over, belonged to another level."""
+    """Raise for a result that shares none of these slots, unless a change of level explains it."""
     parts = [path for path in old.levels.choices | new.levels.choices if new.has_part(path)]
     prefixes = tuple(f"{path}." if path else "" for path in parts)
     paths = [old.variable_path(variable) for variable in np.unique(slots // ORDERS)]
@@ -224,7 +217,7 @@ def read_modes(flat: FlatModel, earlier: Program, point: Floats) -> list[float]:
     old, new = earlier.flat.events.state_events, flat.events.state_events
     if not all(np.array_equal(a, b[: len(a)]) for a, b in zip(old, new, strict=True)):
         return []
-    return list(point[len(earlier.system.unknowns) + 1 + old.position])
+    return list(earlier.get_knowns(point)[old.position])
 
 
 def find_carried_slots(program: Program) -> Indices:
@@ -245,5 +238,6 @@ def read_values(
     program: Program, p: ParameterArray, point: Floats, time: float, slots: Any
 ) -> Floats:
     """Return the values of these slots of the flat model at a point."""
-    is_steady = bool(point[len(program.system.unknowns) + 1 + IS_STEADY :][:1].any())
+    knowns = program.get_knowns(point)  # a stored point may lack them
+    is_steady = len(knowns) > IS_STEADY and bool(knowns[IS_STEADY])
     return read_point(program.new_reader(slots, p), p, time, point, is_steady)

@@ -1,4 +1,4 @@
-"""A nodal system with its kernels, ready to run for any parameters that keep its structure.
+"""`Program`: a reduced model with its kernels, for all parameters that keep its structure.
 
 Throughout this package, a *slot* is a variable or one of its time derivatives, a *place* is an
 index into z or into the whole point (z, then the knowns), and `p` holds the parameters followed by
@@ -38,7 +38,6 @@ from acausal.tables.parameter_array import ParameterArray
 Value = TypeVar("Value")
 
 _MAX_REMEMBERED = 32  # for each topic
-_UNKNOWN: Any = object()
 
 
 class Located(NamedTuple):
@@ -63,6 +62,7 @@ class Located(NamedTuple):
 def read_point(
     reader: SlotReader, p: ParameterArray, t: float, point: Floats, is_steady: bool = False
 ) -> Floats:
+    """Return the values of the reader's slots at one point."""
     z = point[reader.places, None]
     return reader.compute_values(p, np.array([t]), z, is_steady=is_steady)[:, 0]
 
@@ -83,17 +83,17 @@ class Program:
         return Kernels(self.system.batches)
 
     @functools.cached_property
-    def logic(self) -> Formulas:
+    def logic_kernel(self) -> Formulas:
         """The kernel of the discrete equations, and of the thresholds and times of events."""
         return Formulas(self.flat.events.logic)
 
     @functools.cached_property
-    def values(self) -> Formulas:
+    def value_kernel(self) -> Formulas:
         """The kernel of the values that events assign."""
         return Formulas(self.system.values)
 
     @functools.cached_property
-    def sequence(self) -> ActionOrder:
+    def action_order(self) -> ActionOrder:
         return order_actions(self.flat, self.system)
 
     @functools.cached_property
@@ -109,18 +109,18 @@ class Program:
 
     @property
     def has_constraints(self) -> bool:
-        """Some candidates follow from others, so the states must be chosen."""
+        """True if some candidates follow from others, so that the states must be chosen."""
         return len(self.candidates) != self.system.state_count
 
     @functools.cached_property
     def differentiated(self) -> Indices:
         """The variables that the modeller wrote under `der`, unless that was multiplied by zero."""
-        read = [group.slots[group.slots % ORDERS > 0] // ORDERS for group in self.flat.batches]
+        read = [batch.slots[batch.slots % ORDERS > 0] // ORDERS for batch in self.flat.batches]
         variables = distinct(joined(read))
         return variables[self.system.slots.highest_order[variables] > 0]
 
     @functools.cached_property
-    def is_sized(self) -> Mask:
+    def is_adaptive(self) -> Mask:
         """The places in z whose tolerances adapt to their size even if they are no states."""
         unknowns, watched = self.system.unknowns, self.flat.events.watched_slots
         return unknowns.is_preferred | mask_of(len(unknowns), self.system.find_places(watched))
@@ -130,7 +130,7 @@ class Program:
         """The places in z that hold the margin of a requirement, which nothing else reads."""
         unknowns, required = self.system.unknowns, self.flat.requirements
         margins = joined([each.margins for each in required if not each.is_fixed])
-        is_own = mask_of(self.flat.variable_count, margins)[unknowns.variable] & ~self.is_sized
+        is_own = mask_of(self.flat.variable_count, margins)[unknowns.variable] & ~self.is_adaptive
         arguments = find_watched_arguments(self.flat, self.system.recipe.values)
         is_own[self.system.find_places(arguments)] = False
         readers = np.bincount(self.kernels.entry_slots, minlength=len(is_own))
@@ -146,7 +146,7 @@ class Program:
 
     @functools.cached_property
     def is_watched(self) -> bool:
-        """A run must monitor limits: requirements, ranges of tables or dropped loop constraints."""
+        """True if a run must check requirements, ranges of tables or dropped loop constraints."""
         flat, is_varying = self.flat, not all(each.is_fixed for each in self.flat.requirements)
         arguments = find_watched_arguments(flat, self.system.recipe.values)
         return is_varying or len(arguments) > 0 or bool(flat.mechanism.redundancy.count)
@@ -161,41 +161,43 @@ class Program:
 
     @functools.cached_property
     def has_calls(self) -> bool:
-        """The model calls external functions."""
-        in_events = bool(self.flat.events) and (self.logic.has_calls or self.values.has_calls)
-        return self.kernels.has_calls or in_events
+        """True if the model calls external functions."""
+        of_events = (self.logic_kernel, self.value_kernel) if self.flat.events else ()
+        return any(kernel.has_calls for kernel in (self.kernels, *of_events))
 
     @functools.cached_property
     def has_impulses(self) -> bool:
-        return any(is_impulse(group.template) for group in self.system.batches)
+        return any(is_impulse(batch.template) for batch in self.system.batches)
 
     @functools.cached_property
     def has_switched_impulses(self) -> bool:
-        """A jump may change the coefficients of a differentiated equation."""
-        return any(find_jump_partials(group) for group in self.system.batches)
+        """True if a jump may change the coefficients of a differentiated equation."""
+        return any(find_jump_partials(batch) for batch in self.system.batches)
 
     @functools.cached_property
     def has_doublets(self) -> bool:
         return self.has_impulses and nodes.DOUBLET in self._nodes
 
     @functools.cached_property
-    def has_free_switches(self) -> bool:
-        """Some equation has a condition that makes no event."""
-        return any(find_unlocated_switches(group.template) for group in self.system.batches)
+    def has_unlocated_switches(self) -> bool:
+        """True if some equation has a condition that makes no event."""
+        return any(find_unlocated_switches(batch.template) for batch in self.system.batches)
 
     def compile(self) -> None:
         """Compile the kernels now, and not in the first run."""
-        _ = self.kernels, self.flat.events and (self.sequence, self.logic, self.values)
+        _ = self.kernels
+        if self.flat.events:
+            _ = self.action_order, self.logic_kernel, self.value_kernel
 
     def remember(self, topic: str, compute: Callable[[], Value], *key: Hashable) -> Value:
         """Return the result of `compute`, which runs only once for each topic and key."""
-        known = self._remembered.setdefault(topic, {})
-        value: Value = known.get(key, _UNKNOWN)
-        if value is _UNKNOWN:
+        known: dict[Hashable, Value] = self._remembered.setdefault(topic, {})
+        try:
+            return known[key]
+        except KeyError:
             if len(known) >= _MAX_REMEMBERED:
                 known.clear()
-            value = known.setdefault(key, compute())  # another thread may have been faster
-        return value
+        return known.setdefault(key, compute())  # another thread may have been faster
 
     def remember_for(
         self, p: ParameterArray, topic: str, compute: Callable[[], Value], *key: Hashable
@@ -223,7 +225,7 @@ class Program:
         problem = Problem(*sizes, *self._native_entries)
         problem.residual_kernel, problem.table, problem.owner = self.bind_kernel(kernels, p)
         problem.jacobian_kernel, problem.is_linear = kernels.jacobian, self._is_linear
-        problem.has_kinks = not self._is_linear and (self.has_kinks or self.has_free_switches)
+        problem.has_kinks = not self._is_linear and (self.has_kinks or self.has_unlocated_switches)
         problem.knowns[TIME] = time
         return problem
 
@@ -236,6 +238,10 @@ class Program:
     def new_reader(self, slots: Any, p: ParameterArray) -> SlotReader:
         """Return a reader that computes these slots of the flat model from a point."""
         return self.system.elimination.make_reader(self.system.slots.find(slots), p)
+
+    def get_knowns(self, point: Floats) -> Floats:
+        """Return the part of a point that follows z."""
+        return point[len(self.system.unknowns) + 1 :]
 
     def find_cancelled_entries(self, p: ParameterArray) -> Indices:
         """Return the entries of the Jacobian whose terms cancel exactly for these values."""

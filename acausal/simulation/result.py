@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acausal.compiler.flat.temperatures import Temperatures
-from acausal.core.arrays import Floats, indices
+from acausal.core.arrays import Floats
 from acausal.core.cards import MAX_ROWS, Card, Listing, unit_text
 from acausal.core.errors import ModelError, counted, listing
 from acausal.core.name_matching import compile_pattern
@@ -44,7 +44,7 @@ class Stats:
 
     Attributes:
         seconds: The time that solving took, without compiling.
-        steps, rejected_steps: The steps that were taken, and those that were tried in vain.
+        steps, rejected_steps: The steps that were taken, and those that were rejected.
         events: The instants at which something switched or fired.
         residuals, jacobians, factorizations: How often each was computed.
         state_changes: How often other variables were chosen as the states.
@@ -127,9 +127,9 @@ class Result(Series):
     def at(self, t: object) -> Snapshot:
         """Return the values at one time. Between output times this runs the model again."""
         time, record = check_number(t, "t", "s"), self._recording
-        start, slack = record.settings.start, 4e-16 * abs(time)
-        row = int(np.searchsorted(self._t, time + slack, side="right")) - 1
-        if row >= 0 and abs(self._t[row] - time) <= slack:
+        start, rounding = record.settings.start, 4e-16 * abs(time)
+        row = int(np.searchsorted(self._t, time + rounding, side="right")) - 1
+        if row >= 0 and abs(self._t[row] - time) <= rounding:
             last = record.last if row == len(self._t) - 1 else None
             t, values = self._t[row : row + 1], record.values[row : row + 1]
             return self._new_snapshot(record.with_values(t, values, last=last))
@@ -174,10 +174,10 @@ class Result(Series):
             seconds = check_positive(duration, "duration", "s")
         rate = check_positive(fps, "fps", "1")
         times = np.linspace(first, last, max(2, round(seconds * rate) + 1))
-        film = Animation(self._title, times, compute_scenes(self._recording, times), rate)
+        animation = Animation(self._title, times, compute_scenes(self._recording, times), rate)
         if file is not None:
-            film.save(file)
-        return film
+            animation.save(file)
+        return animation
 
     def _new_snapshot(self, recording: Recording) -> Snapshot:
         return Snapshot(Result(recording, self.stats))
@@ -198,8 +198,8 @@ class Result(Series):
         if outputs is None:
             paths = expand_path(program, path)
         elif is_pattern(program.flat.names, path):
-            matches = (compile_pattern(each).fullmatch for each in (path, path + "[*]"))
-            paths = next(filter(None, (list(filter(match, outputs)) for match in matches)), [])
+            paths = list(filter(compile_pattern(path).fullmatch, outputs))
+            paths = paths or list(filter(compile_pattern(path + "[*]").fullmatch, outputs))
         else:
             paths = [path] if path in self._kept_paths or not locate_path(program, path)[0] else []
         if not paths:
@@ -383,5 +383,4 @@ def _count_series(record: Recording) -> int:
     """Return the length of `Result.names` without making that list, which is slow if it is long."""
     if record.outputs is not None:
         return len(record.outputs)
-    named = [sum(bool(v.name) for v in layout.variables) for layout in record.names.declarations]
-    return int(indices(named)[record.names.declarations_of].sum())
+    return int(record.names.map_variables(lambda info: bool(info.name), np.bool_).sum())

@@ -18,7 +18,7 @@ from acausal.frontends.python.translation.selection import read_rules
 from acausal.simulation.flattening import flatten
 from acausal.simulation.model import Model, as_model, flat_of, summarise
 from acausal.simulation.overrides import merge_conditions
-from acausal.simulation.preparation import prepare, with_values
+from acausal.simulation.preparation import prepare, with_overrides
 from acausal.simulation.program_paths import check_output_names
 from acausal.simulation.settings import (
     SOLVERS,
@@ -133,18 +133,17 @@ class Config:
                 yield f"[variants] {path}", partial(as_model, subject, earlier)
         if not isinstance(subject, Model):
             return
+        override = partial(with_overrides, subject, Settings())
         for path, value in self.parameters.items():
-            yield f"[parameters] {path}", partial(with_values, subject, {path: value}, None)
+            yield f"[parameters] {path}", partial(override, {path: value}, None)
         for path, value in self.inputs.items():
-            yield f"[inputs] {path}", partial(with_values, subject, None, {path: value})
+            yield f"[inputs] {path}", partial(override, None, {path: value})
         names = flat_of(subject).names
         starts = [("initial", e) for e in self.initial if e != "steady"]
         for option, entries in [*starts, ("guess", self.guess)]:
             for path, value in entries.items():
-                yield (
-                    f"[{option}] {path}",
-                    partial(merge_conditions, names, {}, {path: value}, option),
-                )
+                attempt = partial(merge_conditions, names, {}, {path: value}, option)
+                yield f"[{option}] {path}", attempt
         yield "outputs", partial(check_output_names, names, self.options.get("outputs", []))
 
 

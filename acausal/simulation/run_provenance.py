@@ -25,7 +25,7 @@ def describe_provenance(flat: FlatModel, p: ParameterArray, settings: Settings) 
     flat = flat.mechanism.whole or flat
     names, overrides, choices = flat.names, settings.overrides, flat.names.levels.choices
     used = find_used_parameters(flat)
-    if len(used) > MAX_ENTRIES:  # those of the outer parts say most
+    if len(used) > MAX_ENTRIES:  # those of the outer parts come first
         depths = np.array([path.count(".") + path.count("[") for path in names.paths])
         used = used[np.argsort(depths[_find_owners(names, used)], kind="stable")]
     inputs = {k for k in overrides if names.parameter(k)[1].is_input}
@@ -111,14 +111,14 @@ def _describe_slots(names: Names, values: Mapping[int, float | None]) -> dict[st
 
 
 def _find_changed(
-    own: Mapping[int, int], merged: Mapping[int, float], restated: frozenset[int]
+    own: Mapping[int, int], merged: Mapping[int, float], replaced: frozenset[int]
 ) -> dict[int, float | None]:
     """Return the conditions that a run has added or changed, and None for those it has removed."""
-    return {slot: merged.get(slot) for slot in sorted(merged.keys() - own.keys() | restated)}
+    return {slot: merged.get(slot) for slot in sorted(merged.keys() - own.keys() | replaced)}
 
 
 def _describe_initial(flat: FlatModel, settings: Settings) -> dict[str, Any]:
-    given = _find_changed(flat.initial, settings.initial, settings.restated[0])
+    given = _find_changed(flat.initial, settings.initial, settings.replaced_initial)
     if settings.carried is None:
         return _describe_slots(flat.names, given)
     if settings.steady_point is not None:
@@ -131,7 +131,7 @@ def _describe_initial(flat: FlatModel, settings: Settings) -> dict[str, Any]:
 
 
 def _describe_solver(flat: FlatModel, settings: Settings) -> dict[str, Any]:
-    guess = _find_changed(flat.guess, settings.guess, settings.restated[1])
+    guess = _find_changed(flat.guess, settings.guess, settings.replaced_guess)
     method = (settings.solver_used or settings.solver) if settings.frozen_at is None else "steady"
     usual = {name: getattr(settings, name) for name in ("rtol", "atol", "max_step")}
     span = {"start": to_json_value(settings.start), "stop": to_json_value(settings.stop)}

@@ -51,7 +51,7 @@ class Settings:
     modes: Sequence[float] = ()
     """The modes of the first state events, from that earlier run."""
     goes_on: bool = False
-    """That run ended at this start, so it has already handled the events of this instant."""
+    """True if that run ended at this start, and so has handled the events of this instant."""
     past: Past | None = None
     """The past of the delays, from that run."""
     outside: Mapping[int, float] = field(default_factory=dict)
@@ -59,22 +59,23 @@ class Settings:
     wanted: Sequence[int] = ()
     """Time derivatives that must be computed, though no equation needs them."""
     is_steered: bool = False
-    """The start is a guess of the steady state."""
+    """True if the start is a guess of the steady state."""
 
     # The origin of the values, for sensitivities and for the provenance.
     overrides: Mapping[int, float | Piecewise] = field(default_factory=dict)
     """The parameters that this run has set."""
     rewired: Mapping[int, bool] = field(default_factory=dict)
-    """The inputs to which it has given another source, and whether each was driven before."""
-    restated: tuple[frozenset[int], frozenset[int]] = frozenset(), frozenset()
-    """The model's own hard conditions, and its guesses, for which it has given other values."""
+    """The inputs to which this run has given another source, and whether each was driven before."""
+    replaced_initial: frozenset[int] = frozenset()
+    """The slots of the model's own hard conditions that this run has changed or removed."""
+    replaced_guess: frozenset[int] = frozenset()
     steady_point: Any = None
     """The `SteadyPoint` from which `carried` comes."""
     solver_used: str | None = None
     """The method with which the run ended."""
 
     def replace(self, **changes: Any) -> Settings:
-        """Do as `dataclasses.replace` does, at a tenth of its cost, which a short run feels."""
+        """Do as `dataclasses.replace` does, but ten times faster. That matters in a short run."""
         other = object.__new__(Settings)
         vars(other).update(vars(self), **changes)
         return other
@@ -103,6 +104,7 @@ def check_positive(value: object, name: str, unit: str | None = None) -> float:
 def with_method(
     settings: Settings, solver: str, rtol: object, atol: object, max_step: object
 ) -> Settings:
+    """Check these options of `simulate`, and return the settings with them."""
     if solver not in SOLVERS:
         raise ModelError(f"solver={solver!r} is not available; there are 'auto', 'bdf', 'radau'.")
     relative = check_positive(rtol, "rtol")
@@ -152,8 +154,8 @@ def make_output_times(times: Any, start: float, stop: float) -> Floats | None:
         raise ModelError("times must be a count, an array of times, or 'steps'.")
     if not (np.diff(array) >= 0).all() or np.isnan(array[0]):
         raise ModelError("times must be numbers in rising order.")
-    slack = 1e-12 * (stop - start)
-    if array[0] < start - slack or array[-1] > stop + slack:
+    rounding = 1e-12 * (stop - start)
+    if array[0] < start - rounding or array[-1] > stop + rounding:
         raise ModelError(
             f"times run from {array[0]:g} to {array[-1]:g} s, which is outside the run from "
             f"{start:g} to {stop:g} s."

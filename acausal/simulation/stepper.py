@@ -69,7 +69,7 @@ class Stepper:
         inputs: Mapping[Any, Any] | None = None,
         variants: Mapping[Any, str] | None = None,
     ) -> None:
-        self._t, self._carry = check_number(start, "start", "s"), 0.0
+        self._t, self._time_error = check_number(start, "start", "s"), 0.0
         fixed = None if fixed_step is None else check_positive(fixed_step, "fixed_step", "s")
         speed = 1 if realtime is True else realtime
         self._pacer = _Pacer(check_positive(speed, "realtime")) if realtime else None
@@ -124,16 +124,16 @@ class Stepper:
             self._request(inputs)
         if self._pacer:
             self._pacer.begin(self._t)
-        addend = dt + self._carry  # compensated, so that the time meets the ticks of ac.sample
+        addend = dt + self._time_error  # Kahan's sum, so that the time meets ac.sample's ticks
         end = self._t + addend
-        self._carry = addend - (end - self._t)
+        self._time_error = addend - (end - self._t)
         self._advance_to(max(end, self._t))
         if self._pacer:
             self._pacer.wait_for(self._t)
 
     def __getitem__(self, name: Any) -> Any:
         """Return a number for a path or a variable, and an array for a pattern or a vector."""
-        probe = self._probes.get(name) if name.__hash__ else None
+        probe = self._probes.get(name) if name.__hash__ else None  # a vector has no hash
         if probe is not None:
             return probe()
         result = self._make_result(self._integration.problem.point)
@@ -165,7 +165,7 @@ class Stepper:
         self._requests: Any = run.requests.data  # a memoryview gives plain numbers, and quickly
         self._inputs: dict[Any, tuple[int, Member]] = {}  # by name: its request, and the input
         self._probes: dict[Any, Callable[[], float]] = {}
-        self._budget, self._is_over = max(self._integration.first_budget, 20), False
+        self._slice_steps, self._is_over = max(self._integration.first_slice_steps, 20), False
         self._last_point = problem.point.copy()
         self._advance_to(self._t)
 
@@ -174,11 +174,11 @@ class Stepper:
         self._last_point[:] = integration.problem.point
         run.end = end
         try:
-            outcome = advance(run, self._budget)
+            outcome = advance(run, self._slice_steps)
             if outcome != status.FINISHED or integration.program.has_calls:
                 while outcome != status.FINISHED:
                     integration.handle(outcome)
-                    outcome = advance(run, self._budget)
+                    outcome = advance(run, self._slice_steps)
                 integration.warn()
         except SimulationError as error:
             error.result, error.time = self._make_result(self._last_point), integration.now
@@ -279,7 +279,7 @@ class _Pacer:
 
 
 def _new_probe(integration: Integration, path: str) -> Callable[[], float]:
-    """Return a function that reads one path in microseconds. A reader is made for arrays."""
+    """Return a function that reads one path. It is much faster than a reader, which uses arrays."""
     p = integration.p
     problem, located = integration.problem, locate_paths(integration.program, [path])
     if len(located.parameters):
@@ -287,10 +287,8 @@ def _new_probe(integration: Integration, path: str) -> Callable[[], float]:
     reader = located.reader
     point: Any = problem.point.data
     scale, offset = float(p[reader.aliases.scale[0]]), float(p[reader.aliases.offset[0]])
-    if len(reader.places) == 1 and [step.template.op for step in reader.steps] in (
-        [],
-        ["discrete"],
-    ):
+    operations = [step.template.op for step in reader.steps]
+    if len(reader.places) == 1 and operations in ([], ["discrete"]):
         place = int(reader.places[0])
         return lambda: scale * point[place] + offset
     stored = list(zip(reader.stored.tolist(), reader.places.tolist(), strict=False))
@@ -309,8 +307,8 @@ def _new_probe(integration: Integration, path: str) -> Callable[[], float]:
         table = [0.0] * reader.size
         for line, place in stored:
             table[line] = point[place]
-        for shape, row, slots, values in terms:
-            value = evaluate(shape, functools.partial(read, table, slots, values))
+        for template, row, slots, values in terms:
+            value = evaluate(template, functools.partial(read, table, slots, values))
             table[row] += value.item() if hasattr(value, "item") else value
         return float(scale * table[reader.aliases.root[0]] + offset)
 

@@ -30,7 +30,7 @@ def refuse_events_on_the_way(opened: OpenModel, read: list[int], *, over_time: b
     """
     program = opened.at.program
     events = program.flat.events
-    if not ((events or program.has_free_switches) and opened.inputs and read):
+    if not ((events or program.has_unlocated_switches) and opened.inputs and read):
         return
     is_varied = np.isin(events.delays.seconds, opened.dp.keys)
     if is_varied.any() and not opened.is_steady:

@@ -388,6 +388,6 @@ def _measure_change(first: OperatingPoint, second: OperatingPoint) -> Floats:
     old, new = get_solution(first), get_solution(second)
     if old.program.system.unknowns is not new.program.system.unknowns:
         return np.zeros(1)
-    count, scale = len(old.program.system.unknowns), find_nominal_sizes(old.program).nominal
+    count, scale = len(old.program.system.unknowns), find_nominal_sizes(old.program)[0]
     a, b = old.point[:count], new.point[:count]
     return np.asarray((b - a) / (np.maximum(abs(a), abs(b)) + 0.01 * scale))

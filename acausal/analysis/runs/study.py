@@ -30,7 +30,7 @@ from acausal.frontends.python.component import Component
 from acausal.ir.names import Names
 from acausal.native import routines
 from acausal.results.series import SeriesAccess
-from acausal.simulation.memory import count_lines_that_fit
+from acausal.simulation.memory import count_times_that_fit
 from acausal.simulation.model import Model, as_model, flat_of, programs_of
 from acausal.simulation.overrides import (
     apply_overrides,
@@ -137,7 +137,7 @@ class Study:
         if isinstance(usable, ModelError):
             raise usable
         self.outputs = Outputs(usable, outputs)
-        self._max_times = _TRACE_EXCESS * count_lines_that_fit(len(cases))
+        self._max_times = _TRACE_EXCESS * count_times_that_fit(len(cases))
         routines.prepare()
 
     def with_question(self, question: Callable[[Study, Case], Any]) -> Study:

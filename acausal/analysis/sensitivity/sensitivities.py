@@ -329,8 +329,8 @@ def _fix_initial_values(run: Prepared, slots: list[int]) -> Prepared:
 
 def _set_initial_values(run: Prepared, starts: dict[int, float]) -> Prepared:
     settings = run.settings
-    restated = settings.restated[0] | set(starts), settings.restated[1]
-    return run.with_settings(initial={**settings.initial, **starts}, restated=restated)
+    replaced = settings.replaced_initial | set(starts)
+    return run.with_settings(initial={**settings.initial, **starts}, replaced_initial=replaced)
 
 
 def _avoid_shifted_events(nominal: Result, sides: list[Result]) -> Floats | None:

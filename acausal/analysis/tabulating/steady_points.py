@@ -26,13 +26,13 @@ from acausal.results.series import SeriesAccess
 from acausal.simulation.diagnostics.run_failures import RequirementError
 from acausal.simulation.initialization.state_selection import choose_states
 from acausal.simulation.model import Model, flat_of
-from acausal.simulation.preparation import list_entries, with_values
+from acausal.simulation.preparation import list_entries, with_overrides
 from acausal.simulation.program import read_point
 from acausal.simulation.program_paths import locate_paths
 from acausal.simulation.result import Result, recording_of
 from acausal.simulation.sensitivity.linearised import Linearised
 from acausal.simulation.sensitivity.point_sensitivity import PointSensitivity, SparseRows
-from acausal.simulation.settings import check_number
+from acausal.simulation.settings import Settings, check_number
 from acausal.simulation.simulate import simulate
 from acausal.simulation.steady.steady_equations import find_moving_states
 from acausal.simulation.steady.steady_point import SteadyPoint
@@ -63,8 +63,8 @@ class SteadySamples:
         self._initial = list_entries(initial)
         parameters, inputs = (options.pop(name, None) or {} for name in ("parameters", "inputs"))
         with self._attribute_to(over):
-            first = dict(zip(paths, over, strict=True))
-            self._model, values = with_values(model, {**parameters, **first}, inputs)
+            first = {**parameters, **dict(zip(paths, over, strict=True))}
+            self._model, values, _ = with_overrides(model, Settings(), first, inputs)
         self._parameters = drop_signals(parameters)
         self._options: dict[str, Any] = options | {"inputs": drop_signals(inputs)}
         if start is None and (timed := _find_timed_parts(flat_of(self._model), values)):

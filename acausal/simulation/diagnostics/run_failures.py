@@ -1,4 +1,4 @@
-"""Explains why a run or an event iteration cannot go on, and judges impulses."""
+"""Explains why a run or an event iteration cannot go on, and checks impulses."""
 
 from __future__ import annotations
 
@@ -49,10 +49,6 @@ def explain_failed_event(program: Program, run: RunState, outcome: int) -> Simul
     return error
 
 
-def explain_violation(program: Program, time: float, reason: str) -> RequirementError:
-    return RequirementError(f"{describe_stop(program, time)}. {reason}")
-
-
 def explain_breakdown(
     program: Program, p: ParameterArray, integrator: DaeIntegrator, outcome: int
 ) -> SimulationError:
@@ -97,7 +93,7 @@ def _describe_fastest(program: Program, integrator: DaeIntegrator) -> str:
     return errors.describe_values(program, integrator.copy_last_z(), indices(fastest))
 
 
-def judge_impulse(
+def check_impulse(
     program: Program,
     problem: Problem,
     p: ParameterArray,

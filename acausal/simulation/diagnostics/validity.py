@@ -1,4 +1,4 @@
-"""Holds a run to its limits: `ac.require`, the ranges of tables, and dropped loop constraints."""
+"""Checks the limits of a run: `ac.require`, the ranges of tables, and dropped loop constraints."""
 
 from __future__ import annotations
 
@@ -75,14 +75,14 @@ class _Limit(NamedTuple):
         return f"{part}: {self.message(member) or 'a requirement fails'}{self.where}"
 
 
-def _limit_requirement(required: Requirement) -> _Limit:
+def _make_requirement_limit(required: Requirement) -> _Limit:
     places = required.margins * (1 if required.is_fixed else ORDERS)
     zeros, where = np.zeros(len(places)), f"\n  at {required.source}"
     kind = where, required.is_fatal, required.is_strict
     return _Limit(required.parts, places, 1.0, zeros, zeros, lambda _: required.message, *kind)
 
 
-def _limit_loop_gaps(flat: FlatModel, rtol: float) -> list[_Limit]:
+def _list_gap_limits(flat: FlatModel, rtol: float) -> list[_Limit]:
     """Return limits that check the loop constraints which were dropped as redundant."""
     mechanism, chosen = flat.mechanism, flat.mechanism.redundancy.constraints
     if not chosen:
@@ -100,7 +100,7 @@ def _limit_loop_gaps(flat: FlatModel, rtol: float) -> list[_Limit]:
     return [_Limit(parts, places, sign, levels, allowances, describe) for sign in (1.0, -1.0)]
 
 
-def _limit_table_range(
+def _list_range_limits(
     flat: FlatModel,
     p: ParameterArray,
     lookup: Lookup,
@@ -122,30 +122,24 @@ def _limit_table_range(
             members = members[orders[members] > table.facts.end_continuities[axis] + 1]
         ends[:, members], is_fatal[members] = own.points[[0, -1], None], own.outside != "linear"
     for fatal in (True, False):
-        if len(chosen := np.flatnonzero((is_fatal == fatal) & ~np.isnan(ends[0]))):
-            parts, places = lookup.parts[chosen], lookup.arguments[axis].places[chosen]
-            (low, high) = ends[:, chosen]
-            tables, where = lookup.tables[chosen], cite_call(flat, lookup)
+        if (chosen := (is_fatal == fatal) & ~np.isnan(ends[0])).any():
+            calls, (low, high) = lookup.take(chosen), ends[:, chosen]
+            places, where = calls.arguments[axis].places, cite_call(flat, lookup)
             allowances = 1e-9 * (high - low) + (1e-15 + error) * np.maximum(abs(low), abs(high))
             for sign, levels in (1.0, low), (-1.0, high):
-                text = functools.partial(_describe_excess, flat, p, tables, parts, axis, sign)
-                yield _Limit(parts, places, sign, levels, allowances, text, where, fatal)
+                text = functools.partial(_describe_excess, flat, p, calls, axis, sign)
+                yield _Limit(calls.parts, places, sign, levels, allowances, text, where, fatal)
 
 
 def _describe_excess(
-    flat: FlatModel,
-    p: ParameterArray,
-    tables: Indices,
-    parts: Indices,
-    axis: int,
-    sign: float,
-    k: int,
+    flat: FlatModel, p: ParameterArray, lookup: Lookup, axis: int, sign: float, k: int
 ) -> str:
-    table = p.get_table(tables[k])
+    """Describe how the k-th part of a lookup reads its table outside the range."""
+    table = p.get_table(lookup.tables[k])
     own, unit = table.axes[axis], table.facts.units[axis]
     which = f"axis {axis} of " if len(table.axes) > 1 else ""
     text = (
-        f"{which}{describe_table(flat, tables[k], table, parts[k])} is read "
+        f"{which}{describe_table(flat, lookup.tables[k], table, lookup.parts[k])} is read "
         f"{'below' if sign > 0 else 'above'} its range, {own.points[0]:g} to {own.points[-1]:g}"
         + (f" {unit}" if unit not in (None, "1") else "")
     )
@@ -165,11 +159,11 @@ def check_parameters(
 ) -> list[Violation]:
     """Check the limits that depend on parameters alone. Without a `start`, give no warnings."""
     violations = []
-    limits = [_limit_requirement(each) for each in flat.requirements if each.is_fixed]
+    limits = [_make_requirement_limit(each) for each in flat.requirements if each.is_fixed]
     for lookup in flat.lookups:
         for axis, argument in enumerate(lookup.arguments):
             if argument.kind == FIXED:
-                limits += _limit_table_range(flat, parameters, lookup, axis, None)
+                limits += _list_range_limits(flat, parameters, lookup, axis, None)
     for limit in limits:
         margins = limit.sign * (parameters[limit.places] - limit.levels) + limit.allowances
         failing = np.flatnonzero(~(margins > 0 if limit.is_strict else margins >= 0))
@@ -186,21 +180,20 @@ def check_parameters(
 
 def _find_variable_limits(program: Program, p: ParameterArray, rtol: float) -> Iterator[_Limit]:
     flat = program.flat
-    yield from (_limit_requirement(each) for each in flat.requirements if not each.is_fixed)
+    yield from (_make_requirement_limit(each) for each in flat.requirements if not each.is_fixed)
     for lookup in flat.lookups:
         for axis, argument in enumerate(lookup.arguments):
             if argument.kind == FREE:
                 orders = np.zeros(len(p), dtype=np.int64)
-                for used in [
-                    each for each in program.system.table_derivatives if each.axis == axis
-                ]:
-                    np.maximum.at(orders, used.tables, used.orders)
+                for used in program.system.table_derivatives:
+                    if used.axis == axis:
+                        np.maximum.at(orders, used.tables, used.orders)
                 # An argument that only touches an end may seem to pass it by the error of the run.
                 error = min(3 * rtol, 1e-3)
-                yield from _limit_table_range(flat, p, lookup, axis, orders[lookup.tables], error)
+                yield from _list_range_limits(flat, p, lookup, axis, orders[lookup.tables], error)
             elif argument.kind != FIXED:
-                yield from _limit_table_range(flat, p, lookup, axis, None)
-    yield from _limit_loop_gaps(flat, rtol)
+                yield from _list_range_limits(flat, p, lookup, axis, None)
+    yield from _list_gap_limits(flat, rtol)
 
 
 class _Margins:
@@ -269,7 +262,7 @@ class Validity:
         return None
 
     def find_fatal(self, z: Floats, is_trusted: Mask) -> str | None:
-        """Describe a fatal limit that fails at z, as far as the trusted places show."""
+        """Describe a fatal limit that fails at z, judging only by the trusted places."""
         margins = self._margins
         for k in np.flatnonzero(self._find_failing(z, 0.0) & is_trusted[margins.places]):
             if (limit := margins.limits[int(margins.limit_of[k])]).is_fatal:

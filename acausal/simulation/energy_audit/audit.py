@@ -15,6 +15,8 @@ from acausal.compiler.flat.flat_model import KEPT, OUTLET, RECEIVED, SUPPLIED
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.errors import ModelError, did_you_mean, listing
 from acausal.core.name_matching import compile_pattern
+from acausal.frontends.python.language.declarations import is_part
+from acausal.frontends.python.translation.hierarchy import locate_in_names
 from acausal.ir.names import REPLACED
 from acausal.plotting.scales import Scale, Units, choose_energy_scales
 from acausal.simulation.energy_audit.ledger import Ledger
@@ -46,7 +48,7 @@ class EnergyBalance:
     def __init__(self, ledger: Ledger) -> None:
         flat, sums = ledger.record.program.flat, ledger.sums
         terms, count = flat.energy, sums.shape[1]
-        rows = [group.rows for groups in terms.batches for group in groups]
+        rows = [batch.rows for own in terms.batches for batch in own]
         self._parts = np.flatnonzero(mask_of(count, joined(rows)) | sums.any(axis=0))
         self._names, self._unknown_ports = flat.names, sorted(terms.unknown_ports)
         self.title = flat.names.title
@@ -73,9 +75,9 @@ class EnergyBalance:
         self.columns = {name: values[self._parts] for name, values in columns.items()}
         errors, received = self.columns["error"], float(self.columns["received"].sum())
         self.balance_error = float(errors.sum()) - received
-        # What a part holds at the start counts as moved, since it may swing within the part.
-        held = ledger.first_stores * ~mask_of(count, terms.heat_stores)
-        sizes = abs(np.array([ledger.turnover, stored, held]))
+        # What a part stores at the start counts as moved, since it may oscillate within the part.
+        first_stores = ledger.first_stores * ~mask_of(count, terms.heat_stores)
+        sizes = abs(np.array([ledger.turnover, stored, first_stores]))
         self._moved = moved = float(sizes.max(initial=ledger.swing))
         self.relative_error = float((abs(errors).sum() + abs(received)) / moved) if moved else 0.0
 
@@ -167,12 +169,10 @@ class EnergyBalance:
         return below
 
     def _find_path(self, part: Any) -> str:
-        alternatives = part, *getattr(part, "_levels", {}).values()  # a Variants has levels
-        identities = [each._identity for each in alternatives if hasattr(each, "_identity")]
-        found = np.flatnonzero(np.isin(self._names.identities, identities))
-        if len(found) == 0:
+        found = locate_in_names(self._names, part, "") if is_part(part) else None
+        if found is None:
             raise _UnknownPartError(f"{part!r} is no part of {self.title!r}.")
-        return self._names.paths[int(found[0])]
+        return self._names.paths[found[0]]
 
     def _find_notable(self, column: str) -> list[str]:
         """Return descriptions of the parts that matter in a column, the largest first."""
@@ -240,7 +240,7 @@ class EnergyAudit:
     Attributes:
         received: The energy that came from other parts, through its connected ports.
         supplied: The energy from outside the model. It is negative if a source absorbs energy.
-        stored: The energy that it holds at the end, less what it held at the start.
+        stored: The energy that it holds at the end, less what it first_stores at the start.
         dissipated: The energy that was turned into heat.
         kept_as_heat: The share of that heat which went into the model's own thermal network.
         undeclared: The energy taken by parts that declare no store, loss or source.

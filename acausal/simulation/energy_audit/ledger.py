@@ -15,13 +15,13 @@ from acausal.compiler.flat import flat_model as roles
 from acausal.compiler.flat.batches import Batch
 from acausal.compiler.flat.event_tables import NONE
 from acausal.compiler.flat.flat_model import DISSIPATED, KEPT, OUTLET, RECEIVED, STORED, STORING
-from acausal.core.arrays import Floats, Indices, floats, ints, joined, mask_of
+from acausal.core.arrays import Floats, Indices, floats, joined, mask_of
 from acausal.core.errors import ModelError, warn
 from acausal.ir.names import ORDERS
 from acausal.plotting.decimation import select_extremes
 from acausal.runtime.output import recorder
-from acausal.runtime.output.recorder import GAUSS_COUNT, GAUSS_NODES, Quadrature, Recorder
-from acausal.simulation.stepping.integration import Integration
+from acausal.runtime.output.recorder import GAUSS_COUNT, GAUSS_NODES, Quadrature
+from acausal.simulation.stepping.integration import Integration, new_recorder, read_recorder
 from acausal.simulation.stepping.recording import Recording
 
 _POWERS = np.vander(GAUSS_NODES, increasing=True)
@@ -34,7 +34,7 @@ _COARSE[::2] = 1 / np.arange(1, 4) @ np.linalg.inv(_POWERS[::2, :3])
 
 _COARSE_ERROR = 1e-3  # the rule of degree 9 is then good to about its square
 _MAX_PANELS = 5_000_000
-_MIN_POWER = 1e-13  # W; less may be all rounding, which no shorter panel resolves
+_MIN_POWER = 1e-13  # W; a smaller power may be rounding noise, which no shorter panel resolves
 _BLOCK_VALUES = 2_000_000  # that are evaluated at once
 _HISTORY_INTERVALS = 1_000
 _MIN_JUMP = 1e-11  # of what a part stores
@@ -174,19 +174,15 @@ class _SampledIntegration(Integration):
         super().__init__(record.program, record.p, settings, kept[:0])
         self._ledger, self.run.has_quadrature, self.run.has_limits = ledger, 1, 0
         self.run.quadrature = samples = Quadrature()
-        samples.lines = lines = Recorder()
-        lines.capacity, lines.width, lines.kept = size, len(kept), ints(kept)
-        lines.allocate(size, "times")
-        lines.allocate(size * len(kept), "values")
+        samples.lines = new_recorder(kept, size)
         samples.allocate(size, "lengths")
 
     def flush(self) -> None:
         samples = self.run.quadrature
-        lines, count = samples.lines, samples.lines.count
-        values = lines.values.reshape(lines.capacity, lines.width)[:count]
-        if count:
-            self._ledger.add(SampleBlock(lines.times[:count], samples.lengths[:count], values))
-        lines.count = 0
+        times, values = read_recorder(samples.lines)
+        if len(times):
+            self._ledger.add(SampleBlock(times, samples.lengths[: len(times)], values))
+        samples.lines.count = 0
 
     def _make_output_room(self) -> None:
         self.flush()
@@ -211,14 +207,14 @@ class TermEvaluator:
     def __init__(self, record: Recording) -> None:
         flat, system = record.program.flat, record.program.system
         self._p, self.part_count = record.p, len(flat.names.paths)
-        read = joined([group.slots.ravel() for groups in flat.energy.batches for group in groups])
+        read = joined([batch.slots.ravel() for own in flat.energy.batches for batch in own])
         self._slots = slots = np.union1d(read, read - read % ORDERS)
         known = system.slots.find(slots)
         self.derivatives, self.missing = np.flatnonzero(slots % ORDERS), np.flatnonzero(known < 0)
         known[self.missing] = known[self.missing - 1]
         self.reader = system.elimination.make_reader(known, record.p)
         self.is_known = self.reader.places > len(system.unknowns)
-        self._batches = [list(map(self._prepare, groups)) for groups in flat.energy.batches]
+        self._batches = [list(map(self._prepare, own)) for own in flat.energy.batches]
         for batch, _ in self._batches[STORED]:
             if len(lacking := np.argwhere(np.isin(batch.slots, self.missing))):
                 term, column = lacking[0]

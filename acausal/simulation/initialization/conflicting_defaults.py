@@ -39,7 +39,7 @@ from acausal.tables.parameter_array import ParameterArray
 
 # With these merits, `choose_free` solves for the released states before all other free ones.
 _FIRST_CHOICE, _ALTERNATIVE, _KEPT = 1.0, 2.0, 3.0
-_MAX_COMPARED_STATES = 32  # each costs a search; with more, the scope is a network and no body
+_MAX_COMPARED_STATES = 32  # each costs a search; a scope with more is a network, not one body
 _ITERATIONS = 30
 _ROUNDING = 1e-15  # of a variable's size
 
@@ -248,34 +248,35 @@ class TiedDefaults:
     def has_ties(self, constraints: Indices, would_give_way: Mask) -> bool:
         """Return whether a free candidate ranks no higher than a default that may give way."""
         self._has_given_way |= would_give_way & (self._places > GROUND)
-        _, best_loser, rank = self._rank_groups(constraints)
-        return bool(((rank <= best_loser) & (best_loser >= 0))[self._free].any())
+        _, top_dropped, rank = self._rank_groups(constraints)
+        return bool(((rank <= top_dropped) & (top_dropped >= 0))[self._free].any())
 
     def _rank_groups(self, constraints: Indices) -> tuple[Indices, Indices, Indices]:
         """Group the places in z that constraints link.
 
         Return for each place its group, the best rank that gave way there, and its own rank.
         """
-        problem, size, losers = self._problem, self._problem.z_size, self._has_given_way
+        problem, size, dropped = self._problem, self._problem.z_size, self._has_given_way
         label = np.arange(size)
         if len(constraints):
             chosen = mask_of(problem.row_count, constraints)[problem.entry_rows]
             edges = problem.entry_places[chosen], size + problem.entry_rows[chosen]
             label = label_components(*edges, size + problem.row_count)
-        best_loser, rank = np.full((2, len(label)), -1)
-        np.maximum.at(best_loser, label[self._places[losers]], self._ranks[losers])
+        top_dropped, rank = np.full((2, len(label)), -1)
+        np.maximum.at(top_dropped, label[self._places[dropped]], self._ranks[dropped])
         np.maximum.at(rank, self._places, self._ranks)
-        return label, best_loser[label], rank
+        return label, top_dropped[label], rank
 
     def _share_by_impulse(self, constraints: Indices) -> bool:
-        (label, best_loser, rank), free = self._rank_groups(constraints), self._free
+        (label, top_dropped, rank), free = self._rank_groups(constraints), self._free
         group = label[self._places]
-        is_tied = mask_of(len(label), label[free[rank[free] <= best_loser[free]]])[group]
+        is_tied = mask_of(len(label), label[free[rank[free] <= top_dropped[free]]])[group]
         if not is_tied.any():
             return False
         after = self._compute_after_impulse(is_tied)
-        moves_winner = (self._ranks > best_loser[self._places]) & _is_different(after, self._found)
-        is_shared = is_tied & ~mask_of(len(label), group[moves_winner | np.isnan(after)])[group]
+        # An impulse must not move a value that ranks above all those that gave way.
+        is_wrong = (self._ranks > top_dropped[self._places]) & _is_different(after, self._found)
+        is_shared = is_tied & ~mask_of(len(label), group[is_wrong | np.isnan(after)])[group]
         is_moved = is_shared & mask_of(len(label), free)[self._places]
         self._problem.z[self._places[is_moved]] = self._convert_to_z(after, is_moved)
         self._has_given_way &= ~is_shared
@@ -307,12 +308,12 @@ class TiedDefaults:
 
     def _share_evenly(self, constraints: Indices, system: SquareSystem) -> bool:
         """Stay nearest to the tied defaults, since no impulse respects a hard condition."""
-        _, best_loser, rank = self._rank_groups(constraints)
+        _, top_dropped, rank = self._rank_groups(constraints)
         is_shared = mask_of(len(rank), self._given.shared)
-        moved = self._free[((rank == best_loser) | is_shared)[self._free]]
-        counted = (self._ranks == best_loser[self._places]) & (self._places > GROUND)
+        moved = self._free[((rank == top_dropped) | is_shared)[self._free]]
+        counted = (self._ranks == top_dropped[self._places]) & (self._places > GROUND)
         counted |= is_shared[self._places]
-        if not ((best_loser >= 0) | is_shared)[moved].any():
+        if not ((top_dropped >= 0) | is_shared)[moved].any():
             return False
         before = self._problem.z.copy()
         if not self._minimise_distance(system, moved, counted):
@@ -332,8 +333,8 @@ class TiedDefaults:
             evaluate(problem)
             values = joined([weights, problem.jacobian[entries], problem.jacobian[entries]], float)
             solver = BasicSolver(*pattern, values, count + system.size)
-            pull = np.bincount(own, weights * (problem.z[places] - targets), count)
-            change = solver.solve(np.append(pull, problem.residual[system.rows]))[:count]
+            gradient = np.bincount(own, weights * (problem.z[places] - targets), count)
+            change = solver.solve(np.append(gradient, problem.residual[system.rows]))[:count]
             problem.z[unknowns] -= change
             sizes = abs(problem.z[unknowns]) + problem.nominal[unknowns]
             if not (abs(change) > 1e-10 * sizes).any():

@@ -43,7 +43,7 @@ class Start(NamedTuple):
     defaulted: Indices
     """The places in z that took their default values."""
     consistency: SquareSystem
-    """Fixes the states, and solves for the rest."""
+    """The system that fixes the states, and solves for the rest."""
     system: SquareSystem
     """The system that gave this start, from the hard conditions and those defaults."""
     given: StartValues
@@ -107,8 +107,8 @@ class _StartSearch:
             event_setup.reset_discrete_states(program, problem)
         renew_mixing(program, problem, p)
         unknowns, candidates = program.system.unknowns, program.candidates
-        is_plain = not program.has_constraints and (unknowns.derivative[fixed] >= 0).all()
-        if is_plain:
+        fixes_only_states = not program.has_constraints and (unknowns.derivative[fixed] >= 0).all()
+        if fixes_only_states:
             free, surplus = candidates[~mask_of(len(unknowns), fixed)[candidates]], fixed[:0]
             system, constraints = program.system_with_fixed(candidates), fixed[:0]
             self._solve_system(system)
@@ -125,7 +125,7 @@ class _StartSearch:
         if renew_mixing(program, problem, p):  # a drive has moved the mechanism elsewhere
             self._solve_system(system)
         states = state_selection.choose_states(program, problem)
-        if program.system.index > 1 or not is_plain:
+        if program.system.index > 1 or not fixes_only_states:
             ties = TiedDefaults(program, problem, p, given, free)
             if ties.share(states.constraints, constraints, system):
                 self._solve_system(system)
@@ -134,7 +134,7 @@ class _StartSearch:
             self._check_surplus(surplus)
         if len(states.free) != program.system.state_count or len(states.surplus):
             raise explain_singularity(program, problem, p, states.constraints, states.dependent)
-        if is_plain:
+        if fixes_only_states:
             return Start(states, free, system, system, given, states.constraints)
         consistency = program.system_with_fixed(states.free)
         return Start(states, free, consistency, system, given, constraints)
@@ -170,6 +170,7 @@ class _StartSearch:
         rule = release.merit if release else merit, threshold
 
         def count_misses(choice: StateChoice) -> tuple[int, int]:
+            """Count the surplus conditions, and the states that should have been released."""
             kept = np.isin(release.first_choices, choice.free).sum() if release else 0
             return len(choice.surplus), int(kept)
 

@@ -53,7 +53,7 @@ def attach_events(
     iteration.allocate(problem.known_count, "before")
     iteration.has_impulses = bool((problem.effects & bits.IN_IMPULSE).any())
     iteration.allocate(problem.z_size * iteration.has_impulses, "saved", "impulses")
-    problem.iteration.first_clock = _make_first_clock(program.flat, problem, p, settings)
+    problem.iteration.first_knowns = _make_first_knowns(program.flat, problem, p, settings)
     reset_discrete_states(program, problem)
     hard = {slot: value for slot, value in settings.initial.items() if not events.is_discrete(slot)}
     return settings.replace(initial=hard)
@@ -61,14 +61,14 @@ def attach_events(
 
 def reset_discrete_states(program: Program, problem: Problem) -> None:
     """Set the discrete states from their first values, the time, and the guess in z."""
-    problem.move_to(np.append(problem.z, problem.iteration.first_clock))
-    _check(program, problem, guess_modes(problem.iteration))
+    problem.move_to(np.append(problem.z, problem.iteration.first_knowns))
+    _check_outcome(program, problem, guess_modes(problem.iteration))
 
 
 def keep_modes(program: Program, problem: Problem) -> None:
-    """Take the clock as it stands, and renew only what follows from it."""
+    """Keep the present modes and discrete variables, and update only what follows from them."""
     iteration = problem.iteration
-    iteration.first_clock = problem.knowns.copy()
+    iteration.first_knowns = problem.knowns.copy()
     iteration.carried_count = iteration.state_events.count
     reset_discrete_states(program, problem)
     iteration.state_events.flips[:] = 0
@@ -80,13 +80,13 @@ def update_modes(program: Program, problem: Problem, system: SquareSystem | None
         return False
     system = system or program.square_system(indices([]), indices([]))
     outcome = revise_modes(problem.iteration, system)
-    return _check(program, problem, outcome, system) == status.REPEAT
+    return _check_outcome(program, problem, outcome, system) == status.REPEAT
 
 
 def arm_events(program: Program, problem: Problem, p: ParameterArray, settings: Settings) -> None:
     """Let conditions fire and delays act, once the start is found."""
     iteration = problem.iteration
-    _check(program, problem, arm_triggers(iteration, not settings.goes_on))
+    _check_outcome(program, problem, arm_triggers(iteration, not settings.goes_on))
     if not (settings.goes_on or problem.is_frozen):
         iteration.logic.ticked = -np.inf
     iteration.logic.has_started, iteration.last_time = not problem.is_frozen, -np.inf
@@ -95,7 +95,7 @@ def arm_events(program: Program, problem: Problem, p: ParameterArray, settings: 
         attach_delays(program, problem, p, settings.stop - settings.start, settings.past)
 
 
-def _check(
+def _check_outcome(
     program: Program, problem: Problem, outcome: int, system: SquareSystem | None = None
 ) -> int:
     if outcome in (status.OK, status.REPEAT):
@@ -104,7 +104,7 @@ def _check(
     raise new_start_error(program, problem, cause)
 
 
-def _make_first_clock(
+def _make_first_knowns(
     flat: FlatModel, problem: Problem, p: ParameterArray, settings: Settings
 ) -> Floats:
     events, knowns, carried = flat.events, problem.knowns.copy(), settings.carried
@@ -130,14 +130,13 @@ def _find_effects(program: Program) -> tuple[Ints, Ints]:
     events, system, p = program.flat.events, program.system, program.system.recipe.values
     size, read = events.known_count, find_discrete_states(system.batches, p)
     is_logged = mask_of(size, find_discrete_states(program.flat.batches, p))
-    silent = [events.pre_values.position, events.schedules.position, *events.delays[:2]]
-    is_logged[joined([*silent, [*events.outside.values()]])] = False
+    silent = [events.pre_values.position, events.schedules.position, events.delays.position]
+    is_logged[joined([*silent, events.delays.is_direct, [*events.outside.values()]])] = False
     effects = bits.IN_RESIDUAL * mask_of(size, read)
     in_jacobian = find_discrete_states(system.batches, p, in_partials=True)
     effects += bits.IN_JACOBIAN * mask_of(size, in_jacobian)
-    effects += bits.IN_IMPULSE * mask_of(
-        size, read[(read - FIRST_DISCRETE) % DISCRETE_STRIDE == BEFORE_JUMP] - BEFORE_JUMP
-    )
+    before_jump = read[(read - FIRST_DISCRETE) % DISCRETE_STRIDE == BEFORE_JUMP]
+    effects += bits.IN_IMPULSE * mask_of(size, before_jump - BEFORE_JUMP)
     effects += bits.REACHES_EQUATIONS * _add_sources(program, effects != 0)
     count, kernels = len(system.unknowns) + 1, program.kernels
     roles = bits.SWITCHED * mask_of(count, kernels.entry_slots[kernels.find_switched_entries()])
@@ -151,11 +150,9 @@ def _add_sources(program: Program, chosen: Mask) -> Mask:
     definitions, pre_values, found = events.definitions, events.pre_values, chosen.copy()
     while chosen.any():
         rows = mask_of(events.logic_count, definitions.formula[chosen[definitions.position]])
-        remembered = pre_values.discrete[
-            chosen[pre_values.position] & (pre_values.discrete != NONE)
-        ]
+        is_read = chosen[pre_values.position] & (pre_values.discrete != NONE)
         read = find_discrete_states(select_rows(events.logic, rows), p)
-        chosen = mask_of(len(found), joined([read, remembered])) & ~found
+        chosen = mask_of(len(found), joined([read, pre_values.discrete[is_read]])) & ~found
         found |= chosen
     return found
 
@@ -179,7 +176,7 @@ def _new_logic(
     scheduled: list[tuple[int, Piecewise, int]],
 ) -> DiscreteLogic:
     events, logic = program.flat.events, DiscreteLogic()
-    logic.formulas = new_formulas(program, program.logic, events.logic_count, problem, p)
+    logic.formulas = new_formulas(program, program.logic_kernel, events.logic_count, problem, p)
     logic.time_events = ints(np.column_stack(events.time_events).ravel())
     logic.definitions = ints(np.column_stack(events.definitions).ravel())
     logic.time_event_count, logic.start = len(events.time_events.position), problem.knowns[TIME]
@@ -195,11 +192,11 @@ def _new_logic(
 
 
 def _locate_in_point(
-    program: Program, p: ParameterArray, slots: Indices, held: Any = NONE
+    program: Program, p: ParameterArray, slots: Indices, positions: Any = NONE
 ) -> tuple[Ints, Floats, Floats]:
-    """Return the place in the point, scale and offset of each slot, or else discrete state."""
+    """Return the place in the point, scale and offset of each slot. For NONE, take the position."""
     (places, scales, offsets), is_slot = program.system.find_aliases(slots, p), slots != NONE
-    in_knowns = np.where(held != NONE, len(program.system.unknowns) + 1 + held, NONE)
+    in_knowns = np.where(positions != NONE, len(program.system.unknowns) + 1 + positions, NONE)
     places = ints(np.where(is_slot, places, in_knowns))
     return places, np.where(is_slot, scales, 1.0), offsets * is_slot
 
@@ -219,16 +216,16 @@ def _new_state_events(program: Program, p: ParameterArray) -> StateEventSet:
 
 
 def _new_actions(program: Program, problem: Problem, p: ParameterArray) -> WhenActions:
-    events, sequence, actions = program.flat.events, program.sequence, WhenActions()
+    events, order, actions = program.flat.events, program.action_order, WhenActions()
     table, pre = events.actions, events.pre_values
     actions.count, actions.ending = len(table.trigger), -1
     actions.triggers, actions.is_sampled = ints(table.trigger), ints(table.is_sampled)
-    actions.stages, actions.formulas = ints(sequence.stage), ints(table.formula)
+    actions.stages, actions.formulas = ints(order.stage), ints(table.formula)
     targets = _locate_in_point(program, p, table.slot, table.discrete)
     actions.targets, actions.scales, actions.offsets = targets
-    actions.earlier, actions.later = ints(sequence.earlier), ints(sequence.later)
-    actions.pair_count, actions.strengths = len(sequence.earlier), ints(sequence.strength)
-    actions.values = new_formulas(program, program.values, events.value_count, problem, p)
+    actions.earlier, actions.later = ints(order.earlier), ints(order.later)
+    actions.pair_count, actions.strengths = len(order.earlier), ints(order.strength)
+    actions.values = new_formulas(program, program.value_kernel, events.value_count, problem, p)
     actions.allocate(actions.count, "was_true", "is_pending", "is_blocked", "ran_in", "given")
     actions.allocate(len(problem.point), "touched_in")
     actions.pre_count, actions.pre_positions = len(pre.position), ints(pre.position)

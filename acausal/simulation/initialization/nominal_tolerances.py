@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from acausal.core.arrays import Floats, Indices, Mask
@@ -15,20 +13,15 @@ from acausal.tables.parameter_array import ParameterArray
 _SHARE_OF_SIZE = 0.01  # below this share of its size, a variable's error is absolute
 
 
-class NominalSizes(NamedTuple):
-    nominal: Floats
-    """The declared size of each place in z, or 1."""
-    absolute_share: Floats
-    """The share of that size below which its error is absolute."""
+def find_nominal_sizes(program: Program) -> tuple[Floats, Floats]:
+    """Return the declared size of each place in z, or 1, and its `_SHARE_OF_SIZE`."""
 
-
-def find_nominal_sizes(program: Program) -> NominalSizes:
-    def compute() -> NominalSizes:
+    def compute() -> tuple[Floats, Floats]:
         nominal = program.system.unknowns.nominal
         share = np.full(len(nominal), _SHARE_OF_SIZE)
         if program.flat.mechanism:
-            share[_is_in_vector(program)] = 1.0  # an entry that stays zero shows only errors
-        return NominalSizes(np.where(np.isfinite(nominal), nominal, 1.0), share)
+            share[_is_in_vector(program)] = 1.0  # an entry may stay zero, and then it is all noise
+        return np.where(np.isfinite(nominal), nominal, 1.0), share
 
     return program.remember("sizes", compute)
 
@@ -55,7 +48,7 @@ def _find_parts(program: Program) -> Indices:
 
 
 def _is_in_vector(program: Program) -> Mask:
-    """Return which places in z belong to a mechanism, but for the scalar coordinates of joints."""
+    """Return which places in z belong to a mechanism, except scalar coordinates of joints."""
     unknowns, is_inside = program.system.unknowns, is_in_mechanism(program)
     names = program.flat.names.collect_attribute("name", object)[unknowns.variable]
     parts, labels, first = _find_parts(program), np.arange(len(unknowns)), dict[object, int]()

@@ -196,7 +196,7 @@ class _Block:
                 end = point + (trial - point) * (1 - point[-1]) / (trial[-1] - point[-1])
                 return floats(end[:-1])
             point, length = (trial, min(1.5 * length, 0.5)) if is_on_path else (point, length / 3)
-            if length < 1e-7 or point[-1] < -0.5 or self._is_lost(point[:-1]):
+            if length < 1e-7 or point[-1] < -0.5 or self._must_give_up(point[:-1]):
                 break
         return None
 
@@ -205,15 +205,15 @@ class _Block:
         x, h, (residual, entries) = self._guess, 0.1, self._evaluate(self._guess)
         for _ in range(_MAX_STEPS):
             change = self._factorize(entries, springs / h)(residual)
-            pace, after = abs(change / (abs(x) + self._nominal)).max(), self._evaluate(x - change)
-            # A step against the flow has outrun an unstable mode, and leads to the old dead end.
-            if pace < 0.3 and np.isfinite(after[0]).all() and change @ (residual / springs) >= 0:
+            stride, after = abs(change / (abs(x) + self._nominal)).max(), self._evaluate(x - change)
+            # A step against the flow is too long for an unstable mode, and fails as Newton did.
+            if stride < 0.3 and np.isfinite(after[0]).all() and change @ (residual / springs) >= 0:
                 x, (residual, entries), h = x - change, after, 2 * h
             else:
                 h /= 4
-            if pace < 1e-9 and h > 1e3:
+            if stride < 1e-9 and h > 1e3:
                 return x
-            if h < 1e-30 or self._is_lost(x):
+            if h < 1e-30 or self._must_give_up(x):
                 break
         return None
 
@@ -231,6 +231,6 @@ class _Block:
         except RuntimeError:
             return lambda right_side: right_side * np.nan
 
-    def _is_lost(self, x: Floats) -> bool:
+    def _must_give_up(self, x: Floats) -> bool:
         is_far = (abs(x) > 1e12 * (abs(self._guess) + self._nominal)).any()
         return bool(is_far or self._problem.residual_count >= self._limit)

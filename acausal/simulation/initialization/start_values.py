@@ -59,10 +59,10 @@ class StartValues(NamedTuple):
 def find_start_values(
     program: Program, p: ParameterArray, settings: Settings, knowns: Floats
 ) -> StartValues:
-    """Return the start values. Most runs change nothing that they read, and share them."""
+    """Return the start values. Runs share them unless a parameter that they read has changed."""
 
     def compute() -> StartValues:
-        return Offers(program, p, settings, knowns).choose()
+        return StartOffers(program, p, settings, knowns).choose()
 
     key = *settings.initial.items(), None, *settings.guess.items(), knowns.tobytes()
     if settings.carried:
@@ -84,7 +84,7 @@ def find_start_values(
     return program.remember("start", compute, key, p[read].tobytes(), *tables)
 
 
-class Offers:
+class StartOffers:
     """The values that compete for each unknown: declared, auxiliary, and given for the run."""
 
     def __init__(
@@ -112,24 +112,24 @@ class Offers:
         is zero, and stands for all time derivatives.
         """
         flat = self.flat
-        system, steering = self.system, {**self.settings.guess, **self.settings.initial}
+        system, conditions = self.system, {**self.settings.guess, **self.settings.initial}
         (values, merits), offers, batches = np.zeros((2, flat.variable_count + 1)), [], []
-        steered = {slot // ORDERS: value for slot, value in steering.items() if slot % ORDERS == 0}
+        in_run = {slot // ORDERS: value for slot, value in conditions.items() if slot % ORDERS == 0}
         declared = flat.node_of[self._variables]
-        given, zero = flat.node_of[list(steered)], len(values) - 1
+        given, zero = flat.node_of[list(in_run)], len(values) - 1
         values[declared], merits[declared] = self._starts, _OWN + _DECLARED
-        values[given], merits[given] = list(steered.values()), GUESSED
+        values[given], merits[given] = list(in_run.values()), GUESSED
         for batch in flat.auxiliaries:
             read = np.where(batch.slots % ORDERS == 0, flat.node_of[batch.slots // ORDERS], zero)
             batches.append(batch := replace(batch, slots=read))
             values[batch.rows] = batch.evaluate(batch.template, self.p, values, self.knowns)
             merits[batch.rows] = merits[read].max(axis=1, initial=0)
-            # What is only watched, as `x - y` is in a condition, says nothing about a state.
+            # A formula that only a condition reads, such as `x - y`, must not set a state.
             slots, is_state = system.slots.first[batch.rows], self._is_differentiated[batch.rows]
             places = system.elimination.find_places(slots)
-            counts = is_state | (system.unknowns.derivative[places] < 0)
-            worth = merits[batch.rows] * is_state
-            offers.append((slots[counts], values[batch.rows][counts], worth[counts]))
+            applies = is_state | (system.unknowns.derivative[places] < 0)
+            own_merit = merits[batch.rows] * is_state
+            offers.append((slots[applies], values[batch.rows][applies], own_merit[applies]))
         return offers, batches, values
 
     def _list_given(self) -> list[_Offer]:
@@ -147,29 +147,29 @@ class Offers:
     def _list_declared(self) -> _Offer:
         """Return for each unknown the best of the start values that its aliases declare."""
         flat = self.flat
-        aliases, rates = self.system.elimination.aliases, self.system.unknowns.derivative
+        aliases, derivatives = self.system.elimination.aliases, self.system.unknowns.derivative
         variables, slots, starts = self._variables, self._slots, self._starts
         places = self.system.elimination.find_places(slots)
         is_state = self._is_differentiated[variables]
-        # The start of an algebraic variable steers the search. It sets a state only if the two are
-        # one, if it is itself preferred as a state, or if a state at zero would make it zero too.
+        # The start of an algebraic variable is only a guess. It sets a state only if the two are
+        # equal or opposite, if it is preferred as a state, or if a zero state would make it zero.
         is_same = (aliases.scale[slots] <= MINUS_ONE_PARAMETER) | (starts != 0)
         is_same &= self.p[aliases.offset[slots]] == 0
         is_same |= flat.names.collect_attribute("preferred", np.bool_)[variables]
-        counts = (places > GROUND) & (is_state | is_same | (rates[places] < 0))
+        applies = (places > GROUND) & (is_state | is_same | (derivatives[places] < 0))
         merit = _DECLARED + _NONZERO * (starts != 0) + _DIFFERENTIATED * is_state
         merit += _OWN * (flat.balance_row[flat.node_of[variables]] < 0)
-        best = np.flatnonzero(counts)[arrays.best_of_each(places[counts], -merit[counts])]
+        best = np.flatnonzero(applies)[arrays.best_of_each(places[applies], -merit[applies])]
         return slots[best], starts[best], merit[best]
 
     def _choose_for_places(self, offers: list[_Offer]) -> tuple[Floats, Floats, Indices]:
         """Return for each place in z the best value, its merit, and the slot that gave it."""
         z, merit = np.zeros((2, len(self.system.unknowns)))
         winners = np.full(len(z), GROUND)
-        for slots, values, worth in [self._list_declared(), *offers]:
+        for slots, values, own_merit in [self._list_declared(), *offers]:
             places, values = self._convert_to_z(slots, values)
-            wins = (places > GROUND) & np.isfinite(values) & (worth >= merit[places])
-            z[places[wins]], merit[places[wins]] = values[wins], worth[wins]
+            wins = (places > GROUND) & np.isfinite(values) & (own_merit >= merit[places])
+            z[places[wins]], merit[places[wins]] = values[wins], own_merit[wins]
             winners[places[wins]] = slots[wins]
         return z, merit, winners
 
@@ -177,10 +177,10 @@ class Offers:
         """Return for each differentiated variable the best value given for it, and its merit."""
         declared = self._slots, self._starts, _DECLARED + _NONZERO * (self._starts != 0)
         own_values, ranks = np.zeros((2, len(self.system.elimination.place_in_z)))
-        for slots, values, worth in [declared, *offers]:
-            wins = np.flatnonzero(np.isfinite(values) & (worth >= ranks[slots]))
-            wins = wins[np.argsort(worth[wins], kind="stable")]
-            own_values[slots[wins]], ranks[slots[wins]] = values[wins], worth[wins]
+        for slots, values, own_merit in [declared, *offers]:
+            wins = np.flatnonzero(np.isfinite(values) & (own_merit >= ranks[slots]))
+            wins = wins[np.argsort(own_merit[wins], kind="stable")]
+            own_values[slots[wins]], ranks[slots[wins]] = values[wins], own_merit[wins]
         slots = self.system.slots.first[self.program.differentiated]
         return own_values[slots], indices(ranks[slots])
 

@@ -40,7 +40,7 @@ class StateChoice(NamedTuple):
     free: Indices
     """The candidates that are neither fixed nor dependent."""
     can_change: bool
-    """Another point may need another choice."""
+    """True if another point may need another choice."""
 
 
 def choose_states(program: Program, problem: Problem) -> StateChoice:
@@ -80,7 +80,7 @@ def choose_free(
     key = fixed.tobytes(), merit.tobytes()
     if not can_change:
         return program.remember("choice", lambda: compute((fixed[:0],) * 2), *key, values.tobytes())
-    # Only what has no merit follows explicitly. Candidates are the first to count as given.
+    # Only places without merit are substituted. Among them, candidates count as given first.
     is_constant, read = ~kernels.entry_varies[entries] & (values != 0), distinct(places)
     lowest = read[rank[read] <= 1]
     lowest = lowest[np.argsort(-rank[lowest], kind="stable")]
@@ -93,8 +93,8 @@ def find_constraints(program: Program, fixed: Indices) -> Mask:
 
     def find() -> Mask:
         kernels, system, size = program.kernels, program.system, len(program.system.unknowns)
-        is_plain = ((system.unknowns.derivative < 0) & ~mask_of(size, fixed))[kernels.entry_slots]
-        rows, places = kernels.entry_rows[is_plain], kernels.entry_slots[is_plain]
+        is_solved = ((system.unknowns.derivative < 0) & ~mask_of(size, fixed))[kernels.entry_slots]
+        rows, places = kernels.entry_rows[is_solved], kernels.entry_slots[is_solved]
         return match(rows, places, (system.row_count, size)).find_overdetermined_rows()
 
     return program.remember("constraints", find, fixed.tobytes())
@@ -126,8 +126,8 @@ def _eliminate(
         if threshold:
             sizes = {row: size / max(map(abs, table[row].values())) for row, size in sizes.items()}
         least = threshold if threshold and ranks[column] else 1e-3 * max(sizes.values())
-        sound = [row for row, size in sizes.items() if size >= least]
-        return min(sound, key=lambda row: (len(table[row]), row), default=None)
+        acceptable = [row for row, size in sizes.items() if size >= least]
+        return min(acceptable, key=lambda row: (len(table[row]), row), default=None)
 
     found: list[int] = []
     while pivots := eliminate(table, ranks, choose_row):

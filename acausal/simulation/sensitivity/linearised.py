@@ -49,18 +49,18 @@ class Linearised:
         return rates, values
 
     def differentiate_by_parameters(
-        self, dp: SparseRows, slots: Indices, held: Indices, directions: Sequence[int]
+        self, dp: SparseRows, slots: Indices, positions: Indices, directions: Sequence[int]
     ) -> tuple[Floats, Floats]:
-        """Return B and D along `dp`. Each `held` discrete state changes in its direction too."""
+        """Return B and D along `dp`. The discrete states at `positions` change as well."""
         point = PointSensitivity(self.program, self.problem, self.p, dp)
         point.update_discrete_states()
-        point.knowns[held, list(directions)] = 1
+        point.knowns[positions, list(directions)] = 1
         point.solve(self.program.system_with_fixed(self.states))
         return point.z[self.rates], read_slots(point, slots)[1]
 
 
 class Pencil:
-    """The Jacobian of G for a solution that goes with e^(s·t), which is `values + s * rates`."""
+    """The Jacobian of G for a solution proportional to e^(s·t), which is `values + s * rates`."""
 
     def __init__(self, at: Linearised) -> None:
         problem, system = at.problem, at.program.step_system(at.states)

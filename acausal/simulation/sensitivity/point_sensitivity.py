@@ -114,7 +114,7 @@ def follow_bindings(
 
     cuts, dp = indices(list(cut)), seeds
     bindings = [b.take(~np.isin(b.rows, cuts)) for b in program.flat.parameters.bindings]
-    while True:  # they come in no order, and have no cycle
+    while True:  # the bindings are unsorted but have no cycle, so this ends
         total = functools.reduce(add_bound, bindings, seeds)
         if np.array_equal(total.keys, dp.keys) and np.array_equal(total.table, dp.table):
             break
@@ -128,7 +128,7 @@ def follow_bindings(
 
 
 def find_structural_directions(program: Program, dp: SparseRows) -> Indices:
-    """Return the directions that change a value on which the structure rests, as R = 0 can be."""
+    """Return the directions that change a value which the structure assumes, such as R = 0."""
     return np.flatnonzero(dp[program.system.recipe.pinned].any(axis=0))
 
 
@@ -177,10 +177,8 @@ class PointSensitivity:
         jumps, shifts = SensitivityJumps(), TimeShifts()
         shifts.allocate(width, "shift", "other")
         shifts.allocate(events.logic_count * width, "logic")
-        shifts.state_events, shifts.ambiguous_at = (
-            self._new_aliases(events.state_events.slot),
-            np.nan,
-        )
+        shifts.state_events = self._new_aliases(events.state_events.slot)
+        shifts.ambiguous_at = np.nan
         jumps.sens, jumps.shifts = self.native, shifts
         jumps.logic_partials = self._new_partials("logic", events.logic)
         jumps.value_partials = self._new_partials("values", values)
@@ -217,7 +215,7 @@ class PointSensitivity:
         entries, rows, sources, count = [], [], [], 0
         for batch in batches:
             for terms, derivative, own_sources in self._find_partials(batch, by_z):
-                if len(terms) and derivative is not nodes.ZERO:
+                if len(terms) and derivative is not ZERO:
                     part = batch.take(terms)
                     numbers = count + np.arange(len(part))
                     entries.append(replace(part, rows=numbers).with_template(derivative))
@@ -226,9 +224,7 @@ class PointSensitivity:
                     count += len(part)
         return Formulas(merge_batches(entries)), ints(joined(rows)), ints(joined(sources))
 
-    def _find_partials(
-        self, batch: Batch, by_z: bool
-    ) -> Iterator[tuple[Indices, nodes.Node, Indices]]:
+    def _find_partials(self, batch: Batch, by_z: bool) -> Iterator[tuple[Indices, Node, Indices]]:
         """Yield terms, their derivative by a source that may change, and that source's rows."""
         every, first_known, events = np.arange(len(batch)), len(self.z), self.program.flat.events
         for terms, derivative, rows in find_parameter_partials(batch, self.dp):
@@ -238,18 +234,14 @@ class PointSensitivity:
         if events and batch.template.reads & nodes.TIME_OR_FLAG:
             by_time = differentiate(batch.template, nodes.TIME)
             yield every, by_time, np.full(len(batch), first_known + TIME)
+        moving = joined([t.position for t in (events.discretes, events.pre_values, events.delays)])
         for node, positions in _find_discrete_leaves(batch, self.p):
-            live = joined(
-                [t.position for t in (events.discretes, events.pre_values, events.delays)]
-            )
-            terms = np.flatnonzero(
-                mask_of(events.known_count, joined([live, live + BEFORE_JUMP]))[positions]
-            )
+            terms = np.flatnonzero(np.isin(positions, [moving, moving + BEFORE_JUMP]))
             if len(terms):
                 yield terms, differentiate(batch.template, node), first_known + positions[terms]
 
 
-def _find_discrete_leaves(batch: Batch, p: ParameterArray) -> Iterator[tuple[nodes.Node, Indices]]:
+def _find_discrete_leaves(batch: Batch, p: ParameterArray) -> Iterator[tuple[Node, Indices]]:
     """Yield each value of the knowns that the template reads, with its position for each term."""
     if batch.template.reads & nodes.DISCRETE:
         for node in nodes.walk(batch.template):
@@ -275,8 +267,8 @@ def read_sensitivities(
     changes = np.zeros((reader.size, *dz.shape[1:]))
     changes[reader.stored] = dz[:stored]
 
-    def add(terms: Batch, derivative: nodes.Node, change: Floats) -> None:
-        if derivative is not nodes.ZERO:
+    def add(terms: Batch, derivative: Node, change: Floats) -> None:
+        if derivative is not ZERO:
             factors = evaluate_partial(terms, derivative, p, table, knowns)
             np.add.at(changes, terms.rows, factors[:, :, None] * change)
 

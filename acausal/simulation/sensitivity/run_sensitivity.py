@@ -12,7 +12,7 @@ from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_rows
 from acausal.compiler.structure.terms import find_unlocated_switches
 from acausal.core import arrays
-from acausal.core.arrays import Floats, Indices, Mask, floats, ints, joined, mask_of
+from acausal.core.arrays import Floats, Indices, Mask, floats, joined, mask_of
 from acausal.core.errors import ModelError, warn
 from acausal.core.knowns import TIME
 from acausal.results.events import Violation
@@ -32,7 +32,7 @@ from acausal.simulation.sensitivity.point_sensitivity import read_sensitivities
 from acausal.simulation.sensitivity.start_sensitivity import StartSensitivity
 from acausal.simulation.settings import Settings
 from acausal.simulation.simulate import Simulation, plan_output_survey
-from acausal.simulation.stepping.integration import Integration
+from acausal.simulation.stepping.integration import Integration, new_recorder, read_recorder
 from acausal.simulation.stepping.surveyed_runs import SurveyedIntegration
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import differentiate
@@ -41,7 +41,7 @@ from acausal.tables.parameter_array import ParameterArray
 
 _ITERATIONS = 30
 _NOTICEABLE_JUMP = 1e-6
-_BATCH_BYTES = 8e6
+_BATCH_VALUES = 1e6
 _MIN_BATCH, _MAX_BATCH = 200, 20_000  # samples
 _BATCH_ERROR = 3e-5  # of a range: what thinning a batch adds to the error of straight lines
 _NOISE_MARGIN = 4.0
@@ -52,23 +52,21 @@ _MAX_PARTS = 17  # into which one more run cuts an interval
 
 
 class SensitivityIntegration(Integration):
+    """An integration with sensitivities. `more` holds the arguments of a further base class."""
+
     def __init__(
         self, start: StartSensitivity, settings: Settings, kept: Indices, **more: Any
     ) -> None:
-        """Set up a run with sensitivities. `more` goes to a further base class."""
-        self._start_sensitivity, self._kept, self._width = start, kept, start.dp.width
+        self._start_sensitivity, self._kept, self.directions = start, kept, start.dp.width
         settings = settings.replace(linear_solver="builtin")
         super().__init__(start.program, start.p, settings, kept, **more)
-        output = self.run.output
-        output.directions, output.sens_point = self._width, self.sensitivity.native.point
+        self.run.output.sens_point = self.sensitivity.native.point
         if self.problem.has_delays:
             self._add_to_delays()
 
     def read_sensitivities(self) -> Floats:
         """Return the sensitivities by output time, kept place and direction."""
-        output = self.run.output
-        shape = output.capacity, output.width, self._width
-        return output.sens_values.reshape(shape)[: output.count]
+        return _Samples.of(self.run.output).changes
 
     def evaluate_paths(
         self, located: Located, t: Floats, points: Floats, changes: Floats, dt: Floats | None = None
@@ -93,8 +91,8 @@ class SensitivityIntegration(Integration):
         return start
 
     def _add_to_delays(self) -> None:
-        """Give the past the sensitivities of the start. The past of an earlier run has none."""
-        delays, sensitivity, width = self.problem.delays, self.sensitivity, self._width
+        """Give the delays' past the sensitivities of the start. A continued past has none."""
+        delays, sensitivity, width = self.problem.delays, self.sensitivity, self.directions
         assert sensitivity.events is not None
         aliases = sensitivity.events.delayed
         first = delays.scales[:, None] * sensitivity.z[delays.places]
@@ -108,23 +106,13 @@ class SensitivityIntegration(Integration):
         delays.allocate(delays.size * first.size * TERMS, "sens_terms")
         delays.sens_terms[::TERMS] = np.tile(first.ravel(), delays.size)
 
-    def _count_values_per_time(self, output: Recorder) -> int:
-        return output.width * (1 + self._width)
-
-    def _enlarge(self, output: Recorder, capacity: int) -> None:
-        super()._enlarge(output, capacity)
-        values: Any = np.empty(capacity * output.width * self._width)
-        if output.count:
-            values[: len(output.sens_values)] = output.sens_values
-        output.sens_values = values
-
     def _use_states(self, choice: StateChoice, consistency: SquareSystem) -> None:
         super()._use_states(choice, consistency)
         integrator, native = self.run.integrator, self.sensitivity.native
         delayed = self.program.system.find_places(self.program.flat.events.delays.slot)
         is_counted = mask_of(self.problem.z_size, joined([choice.free, delayed]))
         columns = is_counted[integrator.corrector.system.unknowns]
-        native.is_counted = floats(columns.repeat(self._width))
+        native.is_counted = floats(columns.repeat(self.directions))
         integrator.has_sens, integrator.sens = 1, native
         integrator.history.add_sensitivities(native.change)
         if self.run.method.uses_radau:
@@ -132,13 +120,15 @@ class SensitivityIntegration(Integration):
 
 
 class SensitivitySimulation(Simulation):
+    """Makes one run, with the sensitivities of its outputs at the given times."""
+
     def __init__(
         self, start: StartSensitivity, outputs: list[str], violations: list[Violation]
     ) -> None:
         super().__init__(start.program, start.p, start.settings, outputs, violations)
         self._start, self._paths = start, outputs
         self.has_unlocated_jumps = False
-        """The sensitivities may have missed the shift of a jump that makes no event."""
+        """True if the sensitivities may have missed the shift of a jump that makes no event."""
 
     def outcome(self) -> tuple[Result, Floats]:
         """Make the run. Return its result, and the sensitivities by output, direction and time."""
@@ -168,7 +158,7 @@ class SensitivitySimulation(Simulation):
                 "derivatives may hold for only one side. Move the events apart, or compare with "
                 "differences."
             )
-        if self.program.has_free_switches and len(rows := find_unlocated_jumps(flat, self.p)):
+        if self.program.has_unlocated_switches and len(rows := find_unlocated_jumps(flat, self.p)):
             self.has_unlocated_jumps = True
             opening = (
                 "These equations jump without an event. Sensitivities that such a jump affects "
@@ -226,9 +216,8 @@ class _Samples(NamedTuple):
 
     @classmethod
     def of(cls, output: Recorder) -> _Samples:
-        shape = output.capacity, output.width
-        changes = output.sens_values.reshape(*shape, output.directions)
-        return cls(output.times, output.values.reshape(shape), changes).take(slice(output.count))
+        changes = output.sens_values.reshape(output.capacity, output.width, output.directions)
+        return cls(*read_recorder(output), changes[: output.count])
 
     def take(self, chosen: Indices | Mask | slice) -> _Samples:
         return _Samples(*(each[chosen] for each in self))
@@ -239,7 +228,7 @@ def _join(*parts: _Samples) -> _Samples:
 
 
 def _remove_spikes(t: Floats, changes: Floats, span: float) -> None:
-    """Where sensitivities leap at the time just before an event, repeat those of the time before.
+    """Replace sensitivities that jump just before an event by those of the time before.
 
     A crossing is located just past its threshold. A kink there has then been passed, while the
     event has not yet happened. The derivatives of this mixture hold at no time of the solution.
@@ -289,16 +278,16 @@ class _SampledSensitivities(SensitivityIntegration, SurveyedIntegration):
         super().__init__(start, settings, kept, plan=plan)
         self._located = locate_paths(start.program, paths)
         self._fixed_times: Any = start.settings.times
-        self._span, samples = settings.stop - settings.start, Recorder()
-        samples.width, samples.kept = len(kept), ints(kept)
-        samples.directions, samples.sens_point = self._width, self.sensitivity.native.point
-        per_time = max(len(kept), self._located.reader.size) * (1 + self._width)
-        self._enlarge(samples, int(np.clip(_BATCH_BYTES / 8 / per_time, _MIN_BATCH, _MAX_BATCH)))
+        self._span = settings.stop - settings.start
+        per_time = max(len(kept), self._located.reader.size) * (1 + self.directions)
+        capacity = int(np.clip(_BATCH_VALUES / per_time, _MIN_BATCH, _MAX_BATCH))
+        samples = new_recorder(kept, capacity, self.directions)
+        samples.sens_point = self.sensitivity.native.point
         self.run.monitor.keeps_samples, self.run.monitor.samples = 1, samples
         self._batches: list[_Samples] = []
         self._missing: list[Floats] = []
         self._taken_outputs = 0
-        self._extremes = np.full((len(paths) * (1 + self._width), 2), np.nan)
+        self._extremes = np.full((len(paths) * (1 + self.directions), 2), np.nan)
         self._final: _Samples | None = None
 
     def read_outputs(self) -> tuple[Floats, Floats]:
@@ -314,7 +303,7 @@ class _SampledSensitivities(SensitivityIntegration, SurveyedIntegration):
 
     def _use_states(self, choice: StateChoice, consistency: SquareSystem) -> None:
         super()._use_states(choice, consistency)
-        # Only this way of reading moves the sensitivities too. States alone need no solving in it.
+        # Only solved samples have sensitivities. If all are states, the solving itself is skipped.
         monitor = self._monitor
         monitor.is_solved, monitor.unsolved_count = 1, 0.0 if monitor.is_solved else math.inf
 
@@ -326,7 +315,7 @@ class _SampledSensitivities(SensitivityIntegration, SurveyedIntegration):
             each[0] = each[-1]
         recorder.count = 1
         count = sum(len(batch.t) for batch in self._batches)
-        if reason := describe_shortage(3 * self._count_values_per_time(recorder), count):
+        if reason := describe_shortage(3 * recorder.width * (1 + self.directions), count):
             raise ModelError(
                 f"By t = {self.now:.6g} s it takes too many times to show the sensitivities. "
                 f"{reason} Name fewer outputs= or wrt=, or give times=, such as times=501."
@@ -371,12 +360,12 @@ class _SampledSensitivities(SensitivityIntegration, SurveyedIntegration):
 
     def _estimate_series_noise(self) -> Floats:
         # Sensitivities are scaled so that the tolerances of their values suit them.
-        return _NOISE_MARGIN * np.repeat(self.estimate_noise(self._located), 1 + self._width)
+        return _NOISE_MARGIN * np.repeat(self.estimate_noise(self._located), 1 + self.directions)
 
     def _thin(self, samples: _Samples, series: Floats, line_error: float) -> _Samples:
         ranges, noise = arrays.measure_ranges(self._extremes), self._estimate_series_noise()
         # A small sensitivity is usually far more accurate than its value, unless it is all noise.
-        is_sensitivity = np.arange(len(ranges)) % (1 + self._width) > 0
+        is_sensitivity = np.arange(len(ranges)) % (1 + self.directions) > 0
         noise = np.where(is_sensitivity & (ranges > noise), 0.01 * noise, noise)
         allowed = np.maximum(line_error * ranges, noise)
         is_fixed = np.isin(samples.t, self._fixed_times)

@@ -16,7 +16,7 @@ from acausal.runtime.problem import Problem
 from acausal.simulation.initialization.conflicting_defaults import TiedDefaults
 from acausal.simulation.initialization.consistent_start import Start, find_start
 from acausal.simulation.initialization.nominal_tolerances import new_problem
-from acausal.simulation.initialization.start_values import AGREEMENT, Offers
+from acausal.simulation.initialization.start_values import AGREEMENT, StartOffers
 from acausal.simulation.program import Program
 from acausal.simulation.sensitivity.point_sensitivity import (
     PointSensitivity,
@@ -35,7 +35,10 @@ _STEP = 1e-5  # of a direction, which is about as large as its parameter
 
 @dataclass
 class StartSensitivity:
-    """`initial` and `carried` are the changes of those settings that no parameter causes."""
+    """Finds the sensitivities of a start along the directions of `dp`.
+
+    `initial` and `carried` are the changes of those two settings that no parameter causes.
+    """
 
     program: Program
     p: ParameterArray
@@ -46,9 +49,9 @@ class StartSensitivity:
 
     def __post_init__(self) -> None:
         flat, settings, carried = self.program.flat, self.settings, self.settings.carried
-        hard = self._follow(flat.initial, settings.initial.keys() - settings.restated[0])
+        hard = self._follow(flat.initial, settings.initial.keys() - settings.replaced_initial)
         self._hard = hard.plus(self.initial.keys, self.initial.table)
-        self._guessed = self._follow(flat.guess, settings.guess.keys() - settings.restated[1])
+        self._guessed = self._follow(flat.guess, settings.guess.keys() - settings.replaced_guess)
         self._layers = [  # each overrides those before it
             (indices(list(settings.guess)), self._guessed),
             (carried[0] if carried else indices([]), self.carried),
@@ -69,15 +72,15 @@ class StartSensitivity:
         """Return the sensitivities of the start that `problem` holds."""
         program, dp, discretes = self.program, self.dp, self.program.flat.events.discretes
         point = PointSensitivity(program, problem, self.p, dp)
-        offered = self._find_offered(problem)
-        point.knowns[discretes.position] = self._find_given(discretes.variable * ORDERS)
+        changes = self._find_changes_by_slot(problem)
+        point.knowns[discretes.position] = self._find_start_changes(discretes.variable * ORDERS)
         point.update_discrete_states()
         fixed = program.find_other_places(start.system.unknowns)
         aliases, slots = program.system.elimination.aliases, start.given.slots[fixed]
         moved = dp[aliases.scale[slots]] * problem.z[fixed, None] + dp[aliases.offset[slots]]
-        point.z[fixed] = (offered[slots] - moved) / self.p[aliases.scale[slots], None]
+        point.z[fixed] = (changes[slots] - moved) / self.p[aliases.scale[slots], None]
         point.solve(start.system)
-        if self._has_ties(point, start, offered):
+        if self._has_ties(point, start, changes):
             # Such a start is the outcome of a search, so that is repeated on both sides.
             for k in range(dp.width):
                 ahead, behind = (self._find_start_beside(problem, k, h) for h in (_STEP, -_STEP))
@@ -87,7 +90,7 @@ class StartSensitivity:
             self._check_conditions(point, start)
         return point
 
-    def _find_given(self, slots: Indices, carries: bool = True) -> Floats:
+    def _find_start_changes(self, slots: Indices, carries: bool = True) -> Floats:
         """Return the change of the start value of each of these slots of the flat model."""
         declared = self.program.flat.start[slots // ORDERS]
         values = self.dp[np.where(slots % ORDERS == 0, declared, -1)]
@@ -96,8 +99,8 @@ class StartSensitivity:
             values[is_given] = changes[slots[is_given]]
         return values
 
-    def _find_offered(self, problem: Problem) -> SparseRows:
-        """Return those changes by slot of the nodal system. Connected variables share a slot."""
+    def _find_changes_by_slot(self, problem: Problem) -> SparseRows:
+        """Return the changes of the start values, by slot of the nodal system."""
         flat = self.program.flat
         declared = np.flatnonzero(self.dp.find(flat.start) >= 0)
         layers = [(declared * ORDERS, self.dp[flat.start[declared]])]
@@ -109,13 +112,13 @@ class StartSensitivity:
         return SparseRows(keys, np.vstack([values for _, values in layers])[::-1][last])
 
     def _differentiate_auxiliaries(self, problem: Problem) -> tuple[Indices, Floats]:
-        """Return their slots and changes. The state of `der(m * v)` starts where its factors do."""
+        """Return the slots of the auxiliary variables, and the changes of their start values."""
         flat, settings, p, knowns = self.program.flat, self.settings, self.p, problem.knowns
-        _, batches, values = Offers(self.program, p, settings, knowns).evaluate_auxiliaries()
-        steered = indices([s for s in (*settings.guess, *settings.initial) if s % ORDERS == 0])
-        given = joined([np.flatnonzero(flat.start >= 0) * ORDERS, steered])
+        _, batches, values = StartOffers(self.program, p, settings, knowns).evaluate_auxiliaries()
+        in_run = indices([s for s in (*settings.guess, *settings.initial) if s % ORDERS == 0])
+        given = joined([np.flatnonzero(flat.start >= 0) * ORDERS, in_run])
         changes = np.zeros((len(values), self.dp.width))
-        changes[flat.node_of[given // ORDERS]] = self._find_given(given, carries=False)
+        changes[flat.node_of[given // ORDERS]] = self._find_start_changes(given, carries=False)
         for batch in batches:
             changes[batch.rows] = 0
             for column, read in enumerate(batch.slots.T):
@@ -128,7 +131,7 @@ class StartSensitivity:
         variables = joined([batch.rows for batch in flat.auxiliaries])
         return variables * ORDERS, changes[variables]
 
-    def _has_ties(self, point: PointSensitivity, start: Start, offered: SparseRows) -> bool:
+    def _has_ties(self, point: PointSensitivity, start: Start, changes: SparseRows) -> bool:
         """Return whether defaults give way to each other, here or with other parameters."""
         program, free, given = self.program, start.defaulted, start.given
         if len(given.shared):
@@ -139,7 +142,7 @@ class StartSensitivity:
         if is_assembled and (program.flat.mechanism.loops or given.has_moved_joints):
             return True
         slots = program.differentiated * ORDERS
-        found, wanted = read_slots(point, slots)[1], offered[program.system.slots.find(slots)]
+        found, wanted = read_slots(point, slots)[1], changes[program.system.slots.find(slots)]
         differs = abs(found - wanted) > 1e-9 * (abs(found) + abs(wanted)) + 1e-14
         ties = TiedDefaults(program, point.problem, self.p, given, free)
         return ties.has_ties(start.constraints, np.asarray(differs.any(axis=1)))

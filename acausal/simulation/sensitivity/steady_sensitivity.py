@@ -29,7 +29,7 @@ from acausal.simulation.steady.steady_point import SteadyPoint, make_frozen_sett
 from acausal.sparse.direct import BasicSolver
 from acausal.tables.parameter_array import ParameterArray
 
-_BESIDE = 1e-9  # of z
+_SHIFT = 1e-9  # of z
 _IDLE = 1e-7  # of a state
 _MAX_GAIN = 1e8  # of the size of a state, for its sensitivity
 _PROBE = 1e-4  # of the size of z, for the curvature of a nonlinear model
@@ -63,7 +63,7 @@ def prepare_start_sensitivity(
 def compute_steady_sensitivity(found: SteadyPoint, seeds: Seeds) -> PointSensitivity:
     program, p, problem, events = found.program, found.p, found.problem(), found.program.flat.events
     is_used = seeds.parameters.table.any(axis=0) | seeds.initial.table.any(axis=0)
-    if is_used.any() and len(find_sampling_actions(program)):  # its conditions hold them fixed
+    if is_used.any() and len(find_sampling_actions(program)):  # the conditions would not see them
         raise StructuralError(np.flatnonzero(is_used))
     if found.unfrozen is None:
         start = prepare_start_sensitivity(program, p, found.settings, seeds)
@@ -81,7 +81,7 @@ def compute_steady_sensitivity(found: SteadyPoint, seeds: Seeds) -> PointSensiti
         with contextlib.suppress(StartError):
             first = origin = start.solve_anew().point
         if found.time and (not is_isolated or len(events.actions.trigger)):
-            # What a nonlinear model conserves, and what its events assign, depends on the way.
+            # What a nonlinear model conserves, and what its events assign, depends on the path.
             settings = make_frozen_settings(found.settings, np.array([found.time]))
             transient = SensitivityIntegration(start, settings, np.arange(len(first)))
             transient.complete()
@@ -101,13 +101,14 @@ def _solve_isolated(point: PointSensitivity, steady: SteadyEquations) -> None:
     problem, system = point.problem, point.program.system_with_fixed(steady.rates)
     z, here, outcomes = problem.z, problem.z.copy(), []
     sizes = abs(here[steady.states]) + problem.nominal[steady.states]
-    for shift in (0,) if problem.is_linear else (_BESIDE, 0):
+    for shift in (0,) if problem.is_linear else (_SHIFT, 0):
         z[:], point.z[:] = here * (1 + shift * GenericPoint()[np.arange(len(z))]), 0
         point.solve(system)
         outcomes.append(point.z[steady.states] / sizes[:, None])
-    doubts = abs(outcomes[0] - outcomes[-1]).max(axis=0, initial=0)
-    if (is_doubtful := doubts > 1e-3 * abs(outcomes[-1]).max(axis=0, initial=0) + 1e-7).any():
-        raise StructuralError(np.flatnonzero(is_doubtful), is_degenerate=True)
+    differences = abs(outcomes[0] - outcomes[-1]).max(axis=0, initial=0)
+    is_degenerate = differences > 1e-3 * abs(outcomes[-1]).max(axis=0, initial=0) + 1e-7
+    if is_degenerate.any():
+        raise StructuralError(np.flatnonzero(is_degenerate), is_degenerate=True)
 
 
 def _solve_with_drift(
@@ -120,10 +121,10 @@ def _solve_with_drift(
     ends = np.cumsum([len(states), len(rates), len(others), len(others), len(states)])
     step = solver.solve(steady.compute_right_side(jacobian, True))
     change, _, _, drift, u, w = np.split(step, ends)
-    way, point.z[:], sizes = np.zeros(problem.z_size), 0, abs(z[states]) + problem.nominal[states]
+    path, point.z[:], sizes = np.zeros(problem.z_size), 0, abs(z[states]) + problem.nominal[states]
     steady.drift[states], steady.drift[others] = z[rates], drift
-    way[states], way[rates], way[others] = u, z[states] + change - steady.origin[states], w
-    by_drift, by_way = _compute_curvature(point, steady.drift), _compute_curvature(point, way)
+    path[states], path[rates], path[others] = u, z[states] + change - steady.origin[states], w
+    by_drift, by_path = _compute_curvature(point, steady.drift), _compute_curvature(point, path)
 
     def correct(solver: BasicSolver, *conserved: Floats) -> None:
         constant = by_drift + jacobian[:, states] @ point.z[rates]
@@ -131,16 +132,16 @@ def _solve_with_drift(
         point.z[moved] += np.column_stack([solver.solve(-miss) for miss in misses.T])[: len(moved)]
 
     point.z[moved] = origin[moved]  # what the conditions leave undetermined stays there
-    correct(solver, by_way)
-    # What drifts was taken back to its first value. So was an idle state, which they would move.
+    correct(solver, by_path)
+    # The search has reset what drifts, and the idle states, to their first values.
     is_reset = steady.find_drifting()
     is_reset[states] |= abs(change) > _IDLE * sizes
     if len(reset := np.flatnonzero(is_reset)):
         point.z[reset] = first[reset]
         correct(steady.factorize_conditions(jacobian, False))
-    is_sound = (abs(point.z[states]) <= _MAX_GAIN * sizes[:, None]).all(axis=0)
-    if not (problem.is_linear or is_sound.all()):  # only the error of z has given the matrix a rank
-        raise StructuralError(np.flatnonzero(~is_sound), is_degenerate=True)
+    is_bounded = (abs(point.z[states]) <= _MAX_GAIN * sizes[:, None]).all(axis=0)
+    if not (problem.is_linear or is_bounded.all()):  # the matrix is singular but for rounding
+        raise StructuralError(np.flatnonzero(~is_bounded), is_degenerate=True)
     sizes = abs(point.z[:-1]).max(axis=1) + abs(z[:-1]) + 1e-3 * problem.nominal
     if not (abs(point.residual()).max(axis=1) <= 1e-6 * problem.estimate_row_ranges(sizes)).all():
         raise ModelError(

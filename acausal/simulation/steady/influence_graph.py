@@ -31,7 +31,7 @@ class InfluenceGraph:
     def __init__(self, program: Program, p: ParameterArray, states: Indices) -> None:
         system, events = program.system, program.flat.events
         self._program, self._system, self._events, self._p = program, system, events, p
-        self._clock = first_known = len(system.unknowns) + 1
+        self._first_known = first_known = len(system.unknowns) + 1
         logic = first_known + events.known_count
         values = logic + events.logic_count
         self.actions = values + events.value_count + np.arange(len(events.actions.trigger))
@@ -59,16 +59,16 @@ class InfluenceGraph:
         self._tails, self._heads = tails[is_real], heads[is_real]
 
     def find_vertices(self, positions: Indices) -> Indices:
-        """Return the vertices of these positions in the clock."""
-        return self._clock + positions
+        """Return the vertices of these positions in the knowns."""
+        return self._first_known + positions
 
     def find_in_loops(self) -> Mask:
         """Return which vertices can influence themselves by way of others.
 
-        An action that only bears on its own condition, as on a first sample, is in no loop.
+        An action that only affects its own condition, as on a first sample, is in no loop.
         """
         labels = label_components(self._tails, self._heads, self._size, strong=True)
-        has_z = mask_of(self._size, labels[: self._clock])
+        has_z = mask_of(self._size, labels[: self._first_known])
         is_looped = (np.bincount(labels, minlength=self._size) > 1) & has_z
         is_value = ~np.isin(self._tails, self.find_vertices(self._events.actions.trigger))
         edges = self._tails[is_value], self._heads[is_value]
@@ -96,7 +96,7 @@ class InfluenceGraph:
     def find_switches_between(
         self, parameters: Indices, is_moved: Mask, is_seen: Mask
     ) -> list[Batch]:
-        """Return the comparisons without events that read what is moved and bear on what is seen.
+        """Return the comparisons without events that read what is moved and affect what is seen.
 
         Each is a batch of its own, with the rows and origins of the terms that contain it.
         """
@@ -110,8 +110,8 @@ class InfluenceGraph:
 
     def has_periodic_gains(self, states: Indices) -> bool:
         """Return whether a periodic source or switch changes how the states act on each other."""
-        timers = self._events.time_events
-        sources = self.find_vertices(joined([[TIME.value], timers.position[timers.kind == FLOOR]]))
+        periodic = self._events.time_events.position[self._events.time_events.kind == FLOOR]
+        sources = self.find_vertices(joined([[TIME.value], periodic]))
         is_moved = search(self._tails, self._heads, self._size, states)[0]
         is_modulating = self.find_modulators(indices([]), is_moved, self.find_reaching(states))
         return bool(is_modulating[sources].any())
@@ -135,31 +135,27 @@ class InfluenceGraph:
 
     def _list_reads(self, batch: Batch, vertex_of_row: Indices) -> _Edges:
         positions = batch.find_discrete_positions(self._p, batch.template)
-        read = np.hstack([batch.slots, self._clock + positions])
+        read = np.hstack([batch.slots, self._first_known + positions])
         if any(node.op in ("sin", "cos") and TIME in walk(node) for node in walk(batch.template)):
-            read = np.column_stack([read, np.full(len(batch), self._clock + TIME.value)])
+            read = np.column_stack([read, np.full(len(batch), self._first_known + TIME.value)])
         return read.ravel(), np.repeat(vertex_of_row[batch.rows], read.shape[1])
 
     def _list_event_edges(self, logic: int, values: int) -> list[_Edges]:
-        events, first_known = self._events, self._clock
-        actions, timers, schedules = events.actions, events.time_events, events.schedules
-        pre_values, switches = events.pre_values, events.state_events
-        sets, remembers = (
-            (actions.discrete != NONE) | (actions.slot != NONE),
-            pre_values.discrete != NONE,
-        )
-        compares = ~np.isin(switches.position, events.pieces.position)
+        events, first_known = self._events, self._first_known
+        actions, time_events, schedules = events.actions, events.time_events, events.schedules
+        pre_values, state_events = events.pre_values, events.state_events
+        sets = (actions.discrete != NONE) | (actions.slot != NONE)
+        of_discrete = pre_values.discrete != NONE
+        sources, copies = pre_values.discrete[of_discrete], pre_values.position[of_discrete]
+        compares = ~np.isin(state_events.position, events.pieces.position)
         places = self._system.find_places(actions.slot)
         targets = np.where(actions.discrete != NONE, first_known + actions.discrete, places)
         return [
             (logic + events.definitions.formula, first_known + events.definitions.position),
-            (logic + switches.level[compares], first_known + switches.position[compares]),
-            *[(logic + rows, first_known + timers.position) for rows in timers[2:]],
+            (logic + state_events.level[compares], first_known + state_events.position[compares]),
+            *[(logic + rows, first_known + time_events.position) for rows in time_events[2:]],
             *[(logic + rows, first_known + schedules.position) for rows in schedules[3:]],
-            (
-                first_known + pre_values.discrete[remembers],
-                first_known + pre_values.position[remembers],
-            ),
+            (first_known + sources, first_known + copies),
             (first_known + actions.trigger, self.actions),
             (values + actions.formula[sets], self.actions[sets]),
             (self.actions[sets], targets[sets]),
@@ -177,6 +173,6 @@ def find_sampled_loops(program: Program, p: ParameterArray, states: Indices) -> 
 
 
 def find_part_paths(flat: FlatModel, positions: Indices) -> list[str]:
-    """Return the path of the part that holds each of these positions in the clock."""
+    """Return the path of the part that holds each of these positions in the knowns."""
     paths = [flat.names.paths[flat.events.find_origin(k)[0]] for k in positions.tolist()]
     return [path.lstrip(REPLACED) or flat.names.title for path in paths]

@@ -21,12 +21,12 @@ from acausal.simulation.program import Program
 from acausal.simulation.steady.influence_graph import InfluenceGraph
 from acausal.tables.parameter_array import ParameterArray
 
-_SETTLED, _CALM, _DIFFERENCE = 1e-10, 1e-7, 1e-6  # of a value's size
+_SETTLED, _SLOW, _DIFFERENCE = 1e-10, 1e-7, 1e-6  # changes, as a share of a value's size
 _MAX_STEPS, _MAX_ITERATIONS, _MAX_HALVINGS, MAX_MODES = 150, 20, 20, 20
 _WIDE = 0.03  # of the distance that a value has gone
 _MAX_DIFFERENCED = 100  # states
 # In sample periods. After a longer time, a value that grows for ever would be so large that its
-# change at a tick passes for settled.
+# change at a tick would count as settled.
 _MAX_STEP, _MAX_TIME = 1e8, 2e9
 
 
@@ -60,15 +60,15 @@ class SampledActions:
         self.triggers, self._formulas = table.trigger[chosen], table.formula[chosen]
         self._targets, self._states = table.discrete[chosen], choose_states(program, problem).free
         self._rates = program.system.unknowns.derivative[self._states]
-        graph, timers = InfluenceGraph(program, p, self._states), program.flat.events.time_events
-        is_timing = graph.find_reaching(graph.find_vertices(timers.position))[graph.actions[chosen]]
+        graph, ticks = InfluenceGraph(program, p, self._states), program.flat.events.time_events
+        is_timing = graph.find_reaching(graph.find_vertices(ticks.position))[graph.actions[chosen]]
         self.is_solvable = ~is_timing & ~np.isin(self.triggers, table.trigger[table.slot != NONE])
         self.is_essential = graph.find_reaching(self._states)[graph.actions[chosen]]
 
     def find_unsettled(self) -> Mask:
         """Return which actions would change their value at the next tick."""
-        held = self._problem.knowns[self._targets]
-        allowed = _SETTLED * (abs(held) + 1e-3) + 1e-15 * abs(self._problem.z).max()
+        discretes = self._problem.knowns[self._targets]
+        allowed = _SETTLED * (abs(discretes) + 1e-3) + 1e-15 * abs(self._problem.z).max()
         return np.asarray(~self.is_solvable | ~(abs(self._compute_changes()) <= allowed))
 
     def settle_outputs(self) -> None:
@@ -77,8 +77,8 @@ class SampledActions:
         for _ in range(_MAX_STEPS):
             if not (self.find_unsettled() & chosen).any():
                 return
-            held = self._problem.knowns[self._targets] + self._compute_changes() * chosen
-            if not self._solve_with(self._problem.point.copy(), held, None):
+            discretes = self._problem.knowns[self._targets] + self._compute_changes() * chosen
+            if not self._solve_with(self._problem.point.copy(), discretes, None):
                 break
         self._problem.move_to(before)
 
@@ -89,8 +89,8 @@ class SampledActions:
         move by their change at a tick in each sample period. If that does not end, as when a
         controller hunts against static friction, a point of rest is sought directly.
         """
-        timers, logic = self._program.flat.events.time_events, self._problem.iteration.logic
-        period = float(logic.formulas.values[timers.period[timers.kind == TICK]].min())
+        ticks, logic = self._program.flat.events.time_events, self._problem.iteration.logic
+        period = float(logic.formulas.values[ticks.period[ticks.kind == TICK]].min())
         point, length, elapsed, path = first, 1.0, 0.0, [first]
         for _ in range(_MAX_STEPS):
             before = point[len(self._problem.z) :][self._targets]
@@ -101,7 +101,7 @@ class SampledActions:
             length = min(3 * length, _MAX_STEP)
             path.append(point)
             after = self._problem.knowns[self._targets]
-            if (abs(after - before) <= _CALM * (abs(after) + 1e-3)).all():
+            if (abs(after - before) <= _SLOW * (abs(after) + 1e-3)).all():
                 yield point
             if elapsed > _MAX_TIME:
                 return
@@ -116,9 +116,9 @@ class SampledActions:
         """
         problem, point = self._problem, path[0].copy()
         places = joined([self._states, len(problem.z) + self._targets[chosen]])
-        ways = np.array(path)[:, places] - point[places]
-        sizes = abs(ways).max(axis=0) + _CALM * (abs(point[places]) + 1e-3)
-        plane = linalg.orth((ways / sizes).T, rcond=_CALM)
+        travelled = np.array(path)[:, places] - point[places]
+        sizes = abs(travelled).max(axis=0) + _SLOW * (abs(point[places]) + 1e-3)
+        plane = linalg.orth((travelled / sizes).T, rcond=_SLOW)
 
         def residual(shift: Floats) -> Floats:
             point[places] = path[0][places] + shift * sizes
@@ -134,44 +134,44 @@ class SampledActions:
             jacobian = np.transpose([residual(shift + each) - left for each in differences]) / _WIDE
             if not np.isfinite(jacobian).all():
                 break
-            shift = shift - plane @ np.linalg.lstsq(jacobian @ plane, left, rcond=_CALM)[0]
+            shift = shift - plane @ np.linalg.lstsq(jacobian @ plane, left, rcond=_SLOW)[0]
         return False
 
     def _step(self, point: Floats, chosen: Mask, length: float, period: float) -> bool:
         """Take one step of `length` periods, by Newton's method on the discrete states."""
         before = point[len(self._problem.z) :][self._targets]
 
-        def residual(held: Floats) -> Floats:
-            if not self._solve_with(point, held, 1 / (length * period)):
+        def residual(discretes: Floats) -> Floats:
+            if not self._solve_with(point, discretes, 1 / (length * period)):
                 return np.full(chosen.sum(), np.nan)
-            return floats((self._compute_changes() - (held - before) / length)[chosen])
+            return floats((self._compute_changes() - (discretes - before) / length)[chosen])
 
-        held, left = before.copy(), residual(before)
+        discretes, left = before.copy(), residual(before)
         for _ in range(_MAX_ITERATIONS):
-            sizes = abs(held) + 1e-3
+            sizes = abs(discretes) + 1e-3
             shifts = np.diag(_DIFFERENCE * sizes)[chosen]
-            jacobian = np.transpose([residual(held + shift) - left for shift in shifts])
+            jacobian = np.transpose([residual(discretes + shift) - left for shift in shifts])
             if not np.isfinite(jacobian).all():
                 return False
             rows = abs(jacobian).max(axis=1).clip(min=1e-300)
             step = np.linalg.lstsq(jacobian / rows[:, None], -left / rows)[0] @ shifts
             if (abs(step) <= _SETTLED * sizes).all():
-                return bool(np.isfinite(residual(held + step)).all())
+                return bool(np.isfinite(residual(discretes + step)).all())
             misfit = np.linalg.norm(left / sizes[chosen])
             for damping in 0.5 ** np.arange(_MAX_HALVINGS):  # limits would make it cycle
-                left = residual(held + damping * step)
+                left = residual(discretes + damping * step)
                 if np.linalg.norm(left / sizes[chosen]) < misfit:
                     break
             else:
-                return bool(misfit <= _SETTLED and np.isfinite(residual(held)).all())
-            held += damping * step
+                return bool(misfit <= _SETTLED and np.isfinite(residual(discretes)).all())
+            discretes += damping * step
         return False
 
-    def _solve_with(self, point: Floats, held: Floats, inverse_step: float | None) -> bool:
+    def _solve_with(self, point: Floats, discretes: Floats, inverse_step: float | None) -> bool:
         """Take a step from this point with these discrete states. With None, z keeps its states."""
         program, problem, states = self._program, self._problem, self._states
         problem.move_to(point)
-        problem.knowns[self._targets] = problem.knowns[self._targets + 1] = held
+        problem.knowns[self._targets] = problem.knowns[self._targets + 1] = discretes
         if inverse_step:
             system = program.step_system(states)
             solve = functools.partial(solve_damped, problem, system, inverse_step)

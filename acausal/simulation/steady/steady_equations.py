@@ -41,7 +41,7 @@ _ENERGY = {"kg": 1, "m": 2, "s": -2}
 class RelativeResidualTest:
     """Tests, after each step of Newton's method, whether G holds at the size of its own solution.
 
-    Tolerances take an undeclared size for 1, so to them any picocoulomb is as good as another.
+    The tolerances assume a size of 1 where none is declared, so they cannot resolve picocoulombs.
     """
 
     def __init__(self) -> None:
@@ -164,7 +164,7 @@ class SteadyEquations:
         return floats(-np.concatenate(parts))
 
     def reset_idle_states(self) -> None:
-        """Give its first value to what only the transient has moved, as inrush warms a winding.
+        """Reset the states that only the transient has moved, such as heat left by an inrush.
 
         Such a state is one that the linearised conditions conserve all by itself.
         """
@@ -174,9 +174,9 @@ class SteadyEquations:
         self.origin, jacobian, found = self.first, self.jacobian(), problem.point.copy()
         solver = self.factorize_conditions(jacobian, True)
         step = solver.solve(self.compute_right_side(jacobian, True))
-        way = self.first[states] - found[states]
-        is_idle = abs(step[: len(states)] - way) < 1e-6 * abs(way)
-        if is_idle.any() and self._keeps_totals(way * is_idle):
+        distance = self.first[states] - found[states]
+        is_idle = abs(step[: len(states)] - distance) < 1e-6 * abs(distance)
+        if is_idle.any() and self._keeps_totals(distance * is_idle):
             problem.z[states[is_idle]] = self.first[states[is_idle]]
             if not self._keeps_derivatives(found) or update_modes(program, problem, None):
                 problem.move_to(found)
@@ -201,7 +201,9 @@ class SteadyEquations:
         # The conditions of conservation are linearised, and so hold only nearby.
         if not (must_be_near or problem.is_linear or is_drifting.any()):
             return False
-        if not self._take_back(is_drifting) or (is_drifting.any() and not self._is_drift_lasting()):
+        if not self._undo_drift(is_drifting):
+            return False
+        if is_drifting.any() and not self._is_drift_lasting():
             return False
         if must_be_near and not self._is_near(self.states[~is_drifting[self.states]]):
             return False
@@ -213,8 +215,8 @@ class SteadyEquations:
             )
         return True
 
-    def _take_back(self, is_drifting: Mask) -> bool:
-        """Give what drifts its first value. If that moves a state at rest, reset only states."""
+    def _undo_drift(self, is_drifting: Mask) -> bool:
+        """Reset all that drifts to its first value. If that disturbs others, reset only states."""
         problem, z = self.problem, self.problem.z[:-1]
         z[is_drifting] = self.first[:-1][is_drifting]
         reset, resting = z.copy(), self.states[~is_drifting[self.states]]
@@ -319,10 +321,10 @@ class SteadyEquations:
         return None
 
 
-def _is_position(layout: Declarations, across: VariableInfo) -> bool:
-    """Return whether it may give an energy, and not a power, when multiplied by its flow."""
+def _is_position(own: Declarations, across: VariableInfo) -> bool:
+    """Return whether a port's potential times its flow may be an energy, and not a power."""
     port = across.name.rpartition(".")[0] + "."
-    flows = [v.unit for v in layout.variables if v.role == "through" and v.name.startswith(port)]
+    flows = [v.unit for v in own.variables if v.role == "through" and v.name.startswith(port)]
     if not across.unit or not flows or not all(flows):
         return True
     return any(dimension_of(f"({across.unit})*({flow})") == _ENERGY for flow in flows)

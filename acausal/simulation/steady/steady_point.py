@@ -31,9 +31,9 @@ from acausal.simulation.stepping.integration import Integration
 from acausal.symbolic.nodes import parameter, variable
 from acausal.tables.parameter_array import ParameterArray
 
-_TIMES = np.logspace(-9, 15, 25)  # at which the transient is looked at
+_TIMES = np.logspace(-9, 15, 25)  # at which the transient is tested
 _MAX_STEPS, _MAX_DAMPED_STEPS = 5_000, 400
-_CALM, _AT_REST, _MAX_STRIDE = 1e-3, 1e-6, 0.3  # of a state's size
+_SETTLED, _AT_REST, _MAX_STRIDE = 1e-3, 1e-6, 0.3  # of a state's size
 _VERY_LONG = 1e9  # seconds
 
 
@@ -80,7 +80,7 @@ class SteadyPoint:
         if unfrozen := self.unfrozen:
             count, settings = len(unfrozen.p), unfrozen.settings.replace(overrides=overrides)
             unfrozen = unfrozen._replace(p=p.take(slice(count)), settings=settings)
-            p = p.with_numbers(np.append(p[:count], self.p[count:]))
+            p = _append_numbers(unfrozen.p, self.p[count:])
         settings = self.settings.replace(overrides=overrides)
         return replace(self, p=p, settings=settings, unfrozen=unfrozen)
 
@@ -109,9 +109,13 @@ def find_search_start(
     is_kept = ~np.isin(system.find_places(slots), places)
     hard = {slot: settings.initial[slot] for slot in slots[is_kept].tolist()}
     tied = program.remember("frozen", lambda: _freeze(program, places), places.tobytes())
-    values = p.with_numbers(np.append(p.numbers, problem.z[places]))
+    values = _append_numbers(p, problem.z[places])
     unfrozen = Unfrozen(program, p, settings, places)
     return SteadyPoint(tied, values, settings.replace(initial=hard), point, point, 0.0, unfrozen)
+
+
+def _append_numbers(p: ParameterArray, numbers: Floats) -> ParameterArray:
+    return p.with_numbers(np.append(p.numbers, numbers))
 
 
 def _freeze(program: Program, places: Indices) -> Program:
@@ -121,10 +125,7 @@ def _freeze(program: Program, places: Indices) -> Program:
     rates[places], coefficients = -1, len(system.recipe.values) + new[:, None]
     rows, count = system.row_count + new, system.row_count + len(new)
     ties = Batch(variable(0) - parameter(0), places[:, None], coefficients, rows, 0 * new)
-    own = system.recipe.values
-    recipe = replace(
-        system.recipe, values=own.with_numbers(np.append(own.numbers, np.ones(len(new))))
-    )
+    recipe = replace(system.recipe, values=_append_numbers(system.recipe.values, np.ones(len(new))))
     system = replace(system, batches=merge_batches([*system.batches, ties]), row_count=count)
     unknowns = replace(system.unknowns, derivative=rates)
     return Program(program.flat, replace(system, unknowns=unknowns, recipe=recipe))
@@ -173,7 +174,7 @@ class _SteadySearch:
             return first, 0.0
         if not is_linear:
             points = [first, *self._run_transient()]
-            for point, time, is_at_rest in self._list_calm_points(points):
+            for point, time, is_at_rest in self._list_settled_points(points):
                 problem.move_to(point)
                 if is_at_rest or self._solve_from(point, True, points[-1]):
                     self._new_equations().reset_idle_states()
@@ -202,7 +203,7 @@ class _SteadySearch:
         return False
 
     def _solve_without_states(self) -> Floats:
-        """Solve once more, in case the start has failed or the slope of a source was read."""
+        """Solve once more, since the start may have failed, or used a source's derivative."""
         program, problem = self.program, self.problem
         system = program.system_with_fixed(program.candidates)
         for _ in range(MAX_MODES):
@@ -260,7 +261,7 @@ class _SteadySearch:
             integration.complete(_MAX_STEPS)
         return integration.read_outputs()[1]
 
-    def _list_calm_points(self, points: list[Floats]) -> Iterator[tuple[Floats, float, bool]]:
+    def _list_settled_points(self, points: list[Floats]) -> Iterator[tuple[Floats, float, bool]]:
         """Yield where and when the transient may have settled, and whether it surely has.
 
         The latter is for equilibria so degenerate that Newton's method cannot confirm them.
@@ -270,10 +271,10 @@ class _SteadySearch:
         nominal = problem.nominal[candidates]
         problem.move_to(points[-1])
         # Only the states count, since the axes of a frame may go on turning.
-        unrest, states = np.inf, choose_states(self.program, problem).free
+        motion, states = np.inf, choose_states(self.program, problem).free
         for before, point, time in stages:
-            earlier, unrest = unrest, self._measure_unrest(states, before, point, time)
-            if unrest <= min(_CALM, earlier):
+            earlier, motion = motion, self._measure_motion(states, before, point, time)
+            if motion <= min(_SETTLED, earlier):
                 yield point, time, False
         peaks = abs(np.array(points)[:, candidates]).max(axis=0) / nominal
         if not ((peaks > 1e-15) & (peaks < _AT_REST)).any():  # a tiny state would only seem at rest
@@ -284,14 +285,14 @@ class _SteadySearch:
         for point in self._damp(points[-1], _TIMES[max(len(points) - 3, 0)]):
             yield point, stages[-1][2] if stages else 0.0, False
 
-    def _measure_unrest(self, states: Indices, before: Floats, now: Floats, time: float) -> float:
+    def _measure_motion(self, states: Indices, before: Floats, now: Floats, time: float) -> float:
         """Return how far the change of the derivatives would carry the states in this time."""
         rates = self.program.system.unknowns.derivative[states]
         size = abs(now[states]) + self.problem.nominal[states]
         return float((abs(now[rates] - before[rates]) * time / size).max(initial=0))
 
     def _damp(self, point: Floats, h: float) -> Iterator[Floats]:
-        """Take ever longer implicit Euler steps, which calm an oscillation that would never die."""
+        """Take ever longer implicit Euler steps, which damp even an undamped oscillation."""
         program, problem, last_yielded = self.program, self.problem, h
         for _ in range(_MAX_DAMPED_STEPS):
             problem.move_to(point)
@@ -299,7 +300,7 @@ class _SteadySearch:
             if len(states) != program.system.state_count or not 1e-30 < h < _TIMES[-1]:
                 return
             is_solved = take_euler_step(program, problem, states, 1 / h)
-            stride = self._measure_unrest(program.candidates, point, problem.z, h)
+            stride = self._measure_motion(program.candidates, point, problem.z, h)
             if not is_solved or stride > _MAX_STRIDE:
                 h *= 0.3
                 continue
@@ -315,9 +316,8 @@ class _SteadySearch:
         text = f"No steady state of {title!r} was found for its inputs at t = {time:g} s. "
         cycling = indices([])
         with contextlib.suppress(AcausalError):
-            cycling = (
-                self._find_cycling() if len(program.flat.events.state_events.slot) else cycling
-            )
+            if len(program.flat.events.state_events.slot):
+                cycling = self._find_cycling()
         if len(cycling):
             lines = "\n".join(describe_discrete_states(program.flat, cycling))
             text += (
@@ -336,14 +336,14 @@ class _SteadySearch:
         return StartError(text, time=time)
 
     def _find_cycling(self) -> Indices:
-        """Return the discrete states that cycle, if the rest of each mode calls for another."""
+        """Return the discrete states that cycle, if each mode comes to rest in another one."""
         program, problem, positions = self.program, self.problem, self.program.flat.events.positions
         unfired, seen = self.triggers[problem.knowns[self.triggers] == 0], list[list[float]]()
         for _ in range(MAX_MODES):
             if (mode := problem.knowns[positions].tolist()) in seen:
                 return indices(positions[(np.array(seen[seen.index(mode) :]) != mode).any(axis=0)])
             seen.append(mode)
-            # One very long implicit step goes to where this mode leads, and lets a meter count on.
+            # One very long implicit step reaches the end of this mode, even if an integral grows.
             states = choose_states(program, problem).free
             if len(states) != program.system.state_count:
                 break

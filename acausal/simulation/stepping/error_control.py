@@ -78,7 +78,7 @@ def set_traits(
             traits |= _find_transient_traits(program, awaited)
             traits[places] |= find_feedback_traits(program, system)
         # States adapt, and so does what a condition or a table reads.
-        columns = np.flatnonzero((mask_of(len(unknowns), states) | program.is_sized)[places])
+        columns = np.flatnonzero((mask_of(len(unknowns), states) | program.is_adaptive)[places])
         may_regrow = bool((traits & bits.MAY_REGROW).any())
         return ints(traits), ints(columns[np.argsort(places[columns])]), may_regrow
 
@@ -127,7 +127,7 @@ def _group_unknowns(program: Program) -> tuple[Ints, Ints, int]:
     is_nonlinear = mask_of(count, kernels.entry_slots[kernels.entry_moves])
     is_signal = program.flat.names.map_variables(lambda v: not (v.unit or "[" in v.name), np.bool_)
     is_alone = (is_nonlinear | np.append(is_signal, False)[unknowns.variable]) & is_candidate
-    may_adapt = is_candidate | program.is_sized  # for any choice of states
+    may_adapt = is_candidate | program.is_adaptive  # for any choice of states
     is_alone &= np.bincount(labels, may_adapt)[labels] <= _MAX_SEPARATE
     is_alone &= ~is_in_mechanism(program)
     labels[is_alone] = count + np.flatnonzero(is_alone)
@@ -158,7 +158,7 @@ class CompiledPulseArguments(NamedTuple):
 
 def compile_arguments(batches: list[Batch], slot_count: int) -> CompiledPulseArguments:
     found = collect_arguments(batches)
-    is_read = mask_of(slot_count, joined([group.slots.ravel() for group in found.batches]))
+    is_read = mask_of(slot_count, joined([batch.slots.ravel() for batch in found.batches]))
     formulas = Formulas(found.batches) if found.batches else None
     return CompiledPulseArguments(formulas, ints(found.kinds), ints(found.rows), is_read)
 
@@ -179,8 +179,8 @@ def new_pulse_detector(
     return pulses
 
 
-def guard_steps(program: Program, p: ParameterArray, integrator: DaeIntegrator) -> None:
-    """Let the integrator reject steps that leap over a pulse in the model's equations."""
+def detect_pulses(program: Program, p: ParameterArray, integrator: DaeIntegrator) -> None:
+    """Let the integrator reject steps that pass over a pulse in the model's equations."""
     arguments, corrector = compile_step_arguments(program), integrator.corrector
     if arguments.formulas is None:
         return

@@ -1,4 +1,4 @@
-"""Makes room for the native log of a run's events, and copies what is kept of it afterwards.
+"""Allocates the native log of a run's events, and copies its contents afterwards.
 
 The log has the times of the first and the last events. It has the values before and after them only
 for a window of events, since those take far more memory.
@@ -22,9 +22,9 @@ _KEPT_AT_EACH_END = 50_000
 _SHOWN_BYTES = 8e6
 
 
-def new_log(events: Events, kept: Indices, first_shown: int) -> EventRecorder:
+def new_log(events: Events, kept: Indices) -> EventRecorder:
     log = EventRecorder()
-    log.half, log.first_shown = _KEPT_AT_EACH_END, first_shown
+    log.half = _KEPT_AT_EACH_END
     log.width, log.kept = len(kept), ints(kept)
     log.max_shown = max(2, int(_SHOWN_BYTES / (16 * len(kept) + 16)))
     log.parts = ints(np.pad(np.repeat(events.origins.part, DISCRETE_STRIDE), (FIRST_DISCRETE, 0)))

@@ -21,7 +21,7 @@ def find_feedback_traits(program: Program, system: SquareSystem) -> Indices:
     """Return for each column of a step's system the traits that follow from its feedback loops.
 
     If no entry on the loops of a state can change, its modes are fixed, so what has decayed cannot
-    grow again by itself. But it may be the seed of a state that can, if their coupling changes.
+    grow again by itself. But it may excite a state that can, if their coupling changes.
     """
     layout, kernels, size = system.layout, program.kernels, system.size
     if not kernels.entry_varies.any():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import time
 from collections.abc import Callable
@@ -27,7 +26,7 @@ from acausal.runtime.problem import STATE
 from acausal.runtime.run import NOTHING, REQUEST, RunState
 from acausal.simulation.delay_history import History
 from acausal.simulation.diagnostics import run_failures
-from acausal.simulation.diagnostics.run_failures import judge_impulse
+from acausal.simulation.diagnostics.run_failures import RequirementError, describe_stop
 from acausal.simulation.diagnostics.validity import Validity
 from acausal.simulation.initialization.consistent_start import Start, find_start, renew_mixing
 from acausal.simulation.initialization.event_setup import arm_events, new_peaks
@@ -39,7 +38,7 @@ from acausal.simulation.program import Program
 from acausal.simulation.progress import Progress
 from acausal.simulation.settings import Settings
 from acausal.simulation.stepping import method_selection
-from acausal.simulation.stepping.error_control import guard_steps, new_tolerances, set_traits
+from acausal.simulation.stepping.error_control import detect_pulses, new_tolerances, set_traits
 from acausal.simulation.stepping.event_recording import RecordedEvents, enlarge_log, new_log
 from acausal.simulation.stepping.method_selection import has_lasting_mode, stays_at_rest
 from acausal.sparse.suitesparse import SuiteSparseSolver, order_by_amd, take_over
@@ -47,24 +46,22 @@ from acausal.tables.parameter_array import ParameterArray
 
 _SLICE_SECONDS = 0.05
 _FIRST_SLICE_WORK = 300_000  # Jacobian entries times steps
-_MAX_STEP_SHARE = 0.987 / 50  # of the run; out of step with any round period
+_MAX_STEP_SHARE = 0.987 / 50  # of the run; an odd number, so that steps miss no round period
 _CHATTER_WINDOW = 300_000  # steps
 
 
 class Integration:
     """One run from start to stop. `kept` are the places in the point that it records.
 
-    The values before and after events are kept from the event numbered `first_shown` on.
-    `solver` is the method in use.
+    Attributes:
+        solver: The method in use.
+        directions: The number of directions along which a subclass integrates sensitivities.
     """
 
+    directions = 0
+
     def __init__(
-        self,
-        program: Program,
-        p: ParameterArray,
-        settings: Settings,
-        kept: Indices,
-        first_shown: int = 0,
+        self, program: Program, p: ParameterArray, settings: Settings, kept: Indices
     ) -> None:
         self.program, self.p, self.settings = program, p, settings
         self.run = run = RunState()
@@ -95,13 +92,13 @@ class Integration:
         self._last_search = np.nan, 0
         self._last_pace_check = 0, 0, settings.start
         start = self._find_start()
-        # What an earlier run or a steady state has left may be the rounding of a zero.
+        # A tiny value from an earlier run or a steady state may be only a rounding error.
         self._tolerances.given = start.given.z if settings.carried is None else 0 * start.given.z
         problem.knowns[IS_STEADY] = problem.is_frozen
         if run.has_limits or program.flat.events:
             run.curve = StepCurve()
         if program.flat.events:
-            self._add_events(kept, first_shown)
+            self._add_events(kept)
         self._external_lu: SuiteSparseSolver | None = None
         self._use_states(start.states, start.consistency)
 
@@ -124,29 +121,20 @@ class Integration:
         return events.messages[int(events.actions.formula[action])]
 
     @property
-    def first_budget(self) -> int:
+    def first_slice_steps(self) -> int:
         """The number of steps in the first slice. An external function may take any time."""
         work = _FIRST_SLICE_WORK // (self.problem.entry_count + 100)
         return 1 if self.program.has_calls else max(1, work)
 
     def read_outputs(self) -> tuple[Floats, Floats]:
         """Return the output times so far, and a row of values for each."""
-        output = self.run.output
-        values = output.values.reshape(output.capacity, output.width)[: output.count]
-        return output.times[: output.count], values
+        return read_recorder(self.run.output)
 
     def read_events(self) -> RecordedEvents | None:
         return RecordedEvents.of(self.run.iteration.log) if self.run.has_events else None
 
     def read_history(self) -> History | None:
         return History.of(self.problem.delays) if self.problem.has_delays else None
-
-    def fill_event_window(self) -> RecordedEvents:
-        """Run until the window of values before and after events is full."""
-        log = self.run.iteration.log
-        with contextlib.suppress(SimulationError):  # the first run has reported it
-            self.complete(is_enough=lambda: log.count >= log.first_shown + log.max_shown)
-        return RecordedEvents.of(log)
 
     def count_work(self) -> dict[str, int]:
         return self._count_steps() | {
@@ -161,15 +149,15 @@ class Integration:
     ) -> bool:
         """Run to the stop time. Return False if `is_enough` has ended the run."""
         settings, outcome, has_enough = self.settings, status.RUNNING, False
-        title, budget = self.program.flat.names.title, self.first_budget
+        title, slice_steps = self.program.flat.names.title, self.first_slice_steps
         progress = Progress(title, settings.start, settings.stop, settings.progress)
         try:
             while outcome != status.FINISHED and not has_enough:
                 began = time.perf_counter()
-                outcome = advance(self.run, budget)
+                outcome = advance(self.run, slice_steps)
                 if outcome == status.RUNNING:
                     growth = min(_SLICE_SECONDS / (time.perf_counter() - began + 1e-9), 4.0)
-                    budget = max(1, int(budget * growth))
+                    slice_steps = max(1, int(slice_steps * growth))
                 self.handle(outcome, max_steps)
                 has_enough = is_enough is not None and is_enough()
                 progress.show(self.now)
@@ -206,41 +194,29 @@ class Integration:
             raise
 
     def _check_requirements(self, is_trusted: Mask) -> None:
-        """Raise if a requirement fails. One often guards the point where an equation fails."""
+        """Raise if a requirement fails, since that often explains why an equation has failed."""
         if self.validity and (reason := self.validity.find_fatal(self.problem.z, is_trusted)):
-            raise run_failures.explain_violation(self.program, self.now, reason)
+            raise RequirementError(f"{describe_stop(self.program, self.now)}. {reason}")
 
-    def _add_events(self, kept: Indices, first_shown: int) -> None:
+    def _add_events(self, kept: Indices) -> None:
         run, iteration = self.run, self.problem.iteration
         arm_events(self.program, self.problem, self.p, self.settings)
-        iteration.log = new_log(self.program.flat.events, kept, first_shown)
+        iteration.log = new_log(self.program.flat.events, kept)
         run.crossing = crossing = ZeroCrossing()
         crossing.state_events, crossing.logic = iteration.state_events, iteration.logic
         crossing.curve, run.crossings_left = run.curve, -1
         run.iteration, run.has_events, run.due, run.is_scanned = iteration, 1, REQUEST, 1
 
     def _new_output(self, kept: Indices) -> Recorder:
-        output, times = Recorder(), self.settings.times
-        output.width, output.kept, output.every_step = len(kept), ints(kept), times is None
-        self._enlarge(output, 64 if times is None else len(times))
+        settings, times = self.settings, self.settings.times
+        output = new_recorder(kept, 64 if times is None else len(times), self.directions)
+        output.every_step = times is None
         if times is not None:
-            np.minimum(np.maximum(times, self.settings.start), self.settings.stop, out=output.times)
+            np.minimum(np.maximum(times, settings.start), settings.stop, out=output.times)
         return output
 
-    def _count_values_per_time(self, output: Recorder) -> int:
-        return output.width
-
-    def _enlarge(self, output: Recorder, capacity: int) -> None:
-        if reason := describe_shortage(self._count_values_per_time(output), capacity):
-            error = SimulationError if output.count else ModelError
-            raise error(f"{reason} Name what you need in outputs=, or ask for fewer times=.")
-        times, values = np.empty(capacity), np.empty(capacity * output.width)
-        if output.count:
-            times[: len(output.times)], values[: len(output.values)] = output.times, output.values
-        output.times, output.values, output.capacity = times, values, capacity
-
     def _make_output_room(self) -> None:
-        self._enlarge(self.run.output, 2 * self.run.output.capacity)
+        _enlarge_recorder(self.run.output, 2 * self.run.output.capacity)
 
     def _make_room(self, outcome: int) -> bool:
         """Enlarge the array that is full. Return False if the status is about something else."""
@@ -264,9 +240,9 @@ class Integration:
 
     def _resolve(self, outcome: int) -> None:
         """Answer a question of the native loop, or raise the error for its failure."""
-        run, program, problem = self.run, self.program, self.problem
+        run, program, problem, states = self.run, self.program, self.problem, self._choice.free
         if outcome == status.AT_IMPULSE:
-            text = judge_impulse(program, problem, self.p, run.consistency, self._choice.free)
+            text = run_failures.check_impulse(program, problem, self.p, run.consistency, states)
             if text:
                 self._warnings.setdefault(outcome, text)
                 run.iteration.reports_impulses = (
@@ -316,7 +292,7 @@ class Integration:
             run.horizon, run.now, run.end, run.due = run.limits.elapsed, when, when, NOTHING
             while (outcome := advance(run, 1_000)) == status.RUNNING or self._make_room(outcome):
                 pass  # this records the outputs within the last step
-            raise run_failures.explain_violation(self.program, when, reason)
+            raise RequirementError(f"{describe_stop(self.program, when)}. {reason}")
 
     def _use_states(self, choice: StateChoice, consistency: SquareSystem) -> None:
         """Set up an integrator for these states, with the method that `solver` names."""
@@ -335,7 +311,7 @@ class Integration:
         awaited = self.validity.awaited if self.validity else states[:0]
         set_traits(program, run.integrator, states, awaited)
         if not (problem.is_frozen or settings.fixed_step):
-            guard_steps(program, self.p, run.integrator)
+            detect_pulses(program, self.p, run.integrator)
         run.integrator.origin, run.reached, run.horizon = run.now, 0.0, 0.0
         run.must_restart, run.bounce, problem.is_stale = 1, np.inf, 1
         run.consistency, run.states_can_change = consistency, choice.can_change
@@ -383,7 +359,7 @@ class Integration:
         self.run.integrator.corrector.system.release()
 
     def _check_pace(self, max_steps: float) -> None:
-        """Raise if the run has taken too many steps, or has struggled for long without headway."""
+        """Raise if the run has taken too many steps, or rejects many and hardly advances."""
         counts, (steps, rejected, then) = self._count_steps(), self._last_pace_check
         if counts["steps"] > max_steps:
             raise self._explain_breakdown(status.STEP_TOO_SMALL)
@@ -398,8 +374,36 @@ class Integration:
         if is_struggling and gained < 0.01 * left:
             if has_loops:
                 raise self._explain_breakdown(status.STEP_TOO_SMALL)
-            if self.program.has_free_switches or self.program.flat.lookups:
+            if self.program.has_unlocated_switches or self.program.flat.lookups:
                 raise run_failures.explain_chattering(self.program, self.run.integrator)
+
+
+def new_recorder(kept: Indices, capacity: int, directions: int = 0) -> Recorder:
+    """Return a recorder of these places in the point, with arrays for `capacity` times."""
+    recorder = Recorder()
+    recorder.width, recorder.kept, recorder.directions = len(kept), ints(kept), directions
+    _enlarge_recorder(recorder, capacity)
+    return recorder
+
+
+def _enlarge_recorder(recorder: Recorder, capacity: int) -> None:
+    """Give a recorder arrays for this many times, and keep what it has recorded."""
+    width, directions = recorder.width, recorder.directions
+    if reason := describe_shortage(width * (1 + directions), capacity):
+        error = SimulationError if recorder.count else ModelError
+        raise error(f"{reason} Name what you need in outputs=, or ask for fewer times=.")
+    for name, size in ("times", 1), ("values", width), ("sens_values", width * directions):
+        new = np.empty(capacity * size)
+        if recorder.count:
+            new[: recorder.capacity * size] = getattr(recorder, name)
+        setattr(recorder, name, new)
+    recorder.capacity = capacity
+
+
+def read_recorder(recorder: Recorder) -> tuple[Floats, Floats]:
+    """Return the recorded times and a row of values for each, as views."""
+    values = recorder.values.reshape(recorder.capacity, recorder.width)
+    return recorder.times[: recorder.count], values[: recorder.count]
 
 
 class _StepColumns(NamedTuple):
@@ -413,7 +417,7 @@ class _StepColumns(NamedTuple):
     of_kept: Ints
     of_margins: Ints
     needs_solving: bool
-    """Algebraic variables are kept, so interpolated outputs must be corrected."""
+    """True if algebraic variables are kept, so that interpolated outputs must be corrected."""
 
 
 def _find_columns(

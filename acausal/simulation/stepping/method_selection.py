@@ -1,4 +1,4 @@
-"""Decides how to integrate: the first method of `solver="auto"`, and what the poles say later.
+"""Chooses the first method of `solver="auto"`, and computes poles for later choices.
 
 The native loop reviews the method from its counts. It returns here when it needs poles.
 """
@@ -95,7 +95,7 @@ def _compute_poles(problem: Problem, system: SquareSystem) -> NDArray[np.complex
     """Return all finite poles of a step's system, or one NaN if they cannot be found."""
     whole = np.zeros((problem.row_count, problem.z_size + 1))
     whole[problem.entry_rows, problem.entry_places] = _scale_rows(problem)
-    # SciPy's `eigvals` takes ten times as long around this call, which a small model feels.
+    # SciPy's `eigvals` wraps this call, but takes ten times as long on a small model.
     real, imaginary, divisor, *_, failure = scipy.linalg.lapack.dggev(
         whole[:, system.unknowns], -whole[:, system.derivatives], compute_vl=0, compute_vr=0
     )

@@ -1,4 +1,4 @@
-"""What a run has stored, and how the run is repeated to find what it has not."""
+"""`Recording`: what a run has stored. Anything else is found by repeating the run."""
 
 from __future__ import annotations
 
@@ -119,9 +119,12 @@ class Recording:
         assert log is not None
         number = int(log.numbers[row])
         if not 0 <= number - log.first_shown < len(log.values):
-            replay = Integration(self.program, self.p, self.settings, self.kept, first_shown=number)
-            window = replay.fill_event_window()
-            log.first_shown, log.values = window.first_shown, window.values
+            replay = Integration(self.program, self.p, self.settings, self.kept)
+            window = replay.run.iteration.log
+            window.first_shown = number
+            with contextlib.suppress(SimulationError):  # the first run has reported it
+                replay.complete(is_enough=lambda: window.count >= number + window.max_shown)
+            log.first_shown, log.values = number, RecordedEvents.of(window).values
         return self.with_values(log.times[[row]], log.values[number - log.first_shown, side, None])
 
     def survey(
@@ -151,7 +154,8 @@ class Recording:
             integration.run.monitor.ends = stop
         deadline = time.perf_counter() + max_seconds
         # A run that has failed fails again at the same time.
-        with contextlib.suppress(*() if self.is_complete else (SimulationError,)):
+        expected = () if self.is_complete else (SimulationError,)
+        with contextlib.suppress(*expected):
             if not integration.complete(is_enough=lambda: time.perf_counter() > deadline):
                 raise TimeoutError
         return integration.read_statistics(start, stop, is_repeated=True)
@@ -168,10 +172,10 @@ def collect_event_values(
     if (log := record.log) is None:
         return indices([]), np.empty((0, 2, series_count))
     count = len(log.times)
-    room = max_saved_values(series_count * len(record.t)) // max(2 * series_count, 1)
+    max_count = max_saved_values(series_count * len(record.t)) // max(2 * series_count, 1)
     rows = np.arange(count)
-    if count > room:
-        rows = np.append(rows[: room - room // 2], rows[count - room // 2 :])
+    if count > max_count:
+        rows = np.append(rows[: max_count - max_count // 2], rows[count - max_count // 2 :])
     numbers, block_size = log.numbers[rows], max(1, _BLOCK_VALUES // (2 * series_count + 1))
     values, is_found = np.empty((len(rows), 2, series_count)), mask_of(len(rows), [])
 
@@ -189,7 +193,7 @@ def collect_event_values(
     if record.is_complete and not is_found.all():
         _replay_events(record, int(numbers[~is_found][-1]), take)
     if (found := int(is_found.sum())) < count:
-        remedy = "Save fewer series" if count > room else "Run with fewer outputs="
+        remedy = "Save fewer series" if count > max_count else "Run with fewer outputs="
         warn(
             f"The file holds {count:,} events, but the values before and after only {found:,} of "
             f"them. {remedy} to have more."
@@ -220,7 +224,7 @@ def compute_scenes(record: Recording, times: Floats) -> list[tuple[str, Floats]]
             f"No part of {program.flat.names.title!r} draws anything. Those of `planar` and "
             "`multibody` do, and so does any part that yields ac.draws(...)."
         )
-    slots = np.unique(joined([group.slots.ravel() for group in drawings.batches]))
+    slots = np.unique(joined([batch.slots.ravel() for batch in drawings.batches]))
     reader = program.new_reader(slots, record.p)
     settings = record.settings.replace(stop=times[-1], times=times)
     integration = Integration(program, record.p, settings, reader.places)
@@ -231,7 +235,7 @@ def compute_scenes(record: Recording, times: Floats) -> list[tuple[str, Floats]]
     missing = np.tile(integration.problem.point[reader.places], (len(times) - len(points), 1))
     values = reader.compute_values(record.p, times, np.vstack([points, missing]).T)
     coordinates = np.zeros((drawings.row_count, len(times)))
-    for group in drawings.batches:
-        own = replace(group, slots=slots.searchsorted(group.slots))
-        coordinates[group.rows] = own.evaluate(own.template, record.p, values, [times])
+    for batch in drawings.batches:
+        own = replace(batch, slots=slots.searchsorted(batch.slots))
+        coordinates[batch.rows] = own.evaluate(own.template, record.p, values, [times])
     return [(style, np.moveaxis(coordinates[rows], -1, 0)) for style, rows in drawings.figures]

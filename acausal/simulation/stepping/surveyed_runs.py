@@ -18,21 +18,20 @@ from acausal.core.arrays import Floats, Indices, distinct, indices, ints, mask_o
 from acausal.core.errors import SimulationError
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.output.monitor import NODE_COUNT, OutputMonitor, VariableReader
-from acausal.runtime.output.recorder import Recorder
 from acausal.runtime.output.thinning import LINE_ERROR, Thinning, thin_samples
 from acausal.simulation.diagnostics.run_failures import describe_stop
 from acausal.simulation.initialization.state_selection import StateChoice
-from acausal.simulation.memory import count_lines_that_fit, describe_shortage
+from acausal.simulation.memory import count_times_that_fit, describe_shortage
 from acausal.simulation.program import Located, Program
 from acausal.simulation.settings import Settings
 from acausal.simulation.stepping import error_control
-from acausal.simulation.stepping.integration import Integration
+from acausal.simulation.stepping.integration import Integration, new_recorder
 from acausal.tables.parameter_array import ParameterArray
 
 _PER_VARIABLE = "base", "lowest", "highest", "sums", "squares", "noise", "noise_sums"
 _BATCH_BYTES = 32e6
 _MIN_BATCH, _FIRST_CAPACITY = 400, 2_000  # samples
-# From this share of the memory limit, or this many times, a steady growth predicts the rest.
+# The final size is predicted once a result has this share of the memory limit, or this many times.
 _TRUSTED_SHARE, _TRUSTED_COUNT = 0.1, 1_000_000
 _MARGIN = 4.0  # by which a prediction must pass the limit
 
@@ -74,7 +73,7 @@ class SurveyStatistics:
     start: float
     stop: float
     is_repeated: bool
-    """They come from a repetition of the run."""
+    """True if they come from a repetition of the run."""
     base: Floats
     lowest: Floats
     highest: Floats
@@ -178,13 +177,10 @@ class ResolvingIntegration(SurveyedIntegration):
     ) -> None:
         super().__init__(program, p, settings, kept, plan)
         monitor, grid = self.run.monitor, self.run.output
-        self._samples = samples = Recorder()
-        samples.width, samples.kept = len(kept), ints(kept)
-        samples.times, samples.values = np.empty(0), np.empty(0)
-        self._max_count = count_lines_that_fit(len(kept)) - grid.capacity
+        self._max_count = count_times_that_fit(len(kept)) - grid.capacity
         batch = max(int(_BATCH_BYTES / (8 * len(kept) + 8)), _MIN_BATCH)
         self._batch = max(min(batch, self._max_count // 4), 16)
-        self._resize(min(self._batch, _FIRST_CAPACITY))
+        self._samples = samples = new_recorder(kept, min(self._batch, _FIRST_CAPACITY))
         monitor.keeps_samples, monitor.samples = 1, samples
         self._thinning = thinning = Thinning()
         thinning.monitor, thinning.grid, thinning.line_error = monitor, grid, LINE_ERROR
@@ -224,7 +220,7 @@ class ResolvingIntegration(SurveyedIntegration):
         self._resize(max(samples.capacity, samples.count + self._batch))
 
     def _check_memory(self, count: int) -> None:
-        """Stop a result that has reached the limit, or that is plainly heading far past it."""
+        """Stop a result that has reached the limit, or that will clearly go far past it."""
         (count_then, then), self._last_growth = self._last_growth, (count, self.now)
         expected = float(count)
         if count_then > min(_TRUSTED_SHARE * self._max_count, _TRUSTED_COUNT) and self.now > then:
@@ -241,7 +237,7 @@ class ResolvingIntegration(SurveyedIntegration):
             )
 
     def _resize(self, capacity: int) -> None:
-        """Change the room for samples in place, since a copy would double the memory."""
+        """Resize the arrays of samples in place, since a copy would double the memory."""
         samples = self._samples
         times, values = samples.times, samples.values
         times.resize(capacity, refcheck=False)
