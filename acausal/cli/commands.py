@@ -58,16 +58,16 @@ def _open_request(
         parameters=_collect_pairs(options.set, "--set"),
         initial=initial,
     )
-    arguments = config.arguments(flags)
+    arguments = config.merge_arguments(flags)
     saving.remember_saved_fit(config)
     for file in arguments.get("out", []):
         check_writable(file)
     system, namespace = _load_model(options.model)
-    with config.blamed(system):
+    with config.blame_keys(system):
         if preview:
             preview(system, [config.variants, flags.variants])
-        model = config.model(system, flags)
-    with config.blamed(model):
+        model = config.build_model(system, flags)
+    with config.blame_keys(model):
         own = {name: namespace[name] for name in ("stop", *defined) if name in namespace}
         yield model, {"stop": 1.0} | own | arguments
 

@@ -78,13 +78,13 @@ class Config:
     fit: dict[str, Any] = field(default_factory=dict)
     """What a saved fit records about the origin of its values."""
 
-    def model(self, system: Component | Model, flags: Config) -> Model:
+    def build_model(self, system: Component | Model, flags: Config) -> Model:
         """Return the model with the levels of this file, overridden by those of the flags."""
         if isinstance(system, Component):
             return Model(flatten(system, read_rules(self.variants) + read_rules(flags.variants)))
         return as_model(as_model(system, self.variants), flags.variants)
 
-    def arguments(self, flags: Config) -> dict[str, Any]:
+    def merge_arguments(self, flags: Config) -> dict[str, Any]:
         """Return the arguments of `simulate` from this file, overridden by the flags."""
         parameters, inputs = (
             {path: value for path, value in own.items() if path not in flags.parameters}
@@ -108,7 +108,7 @@ class Config:
         return f"In {self.file}, {key}: {reason}"
 
     @contextlib.contextmanager
-    def blamed(self, subject: Component | Model) -> Iterator[None]:
+    def blame_keys(self, subject: Component | Model) -> Iterator[None]:
         """Add the file and the key to an error that one entry causes by itself."""
         try:
             yield

@@ -96,8 +96,7 @@ def _find_owners(names: Names, parameters: Indices) -> Indices:
 
 def _find_parameter_of_input(names: Names, variable: int) -> int:
     part, info = names.variable(variable)
-    offset = names.get_declarations(part).parameter_offsets[info.name]
-    return int(names.parameter_base[part]) + offset
+    return int(names.locate_parameter(part, info.name))
 
 
 def _truncate(entries: Iterable[tuple[str, Any]], count: int) -> dict[str, Any]:

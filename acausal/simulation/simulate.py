@@ -87,7 +87,7 @@ def simulate(
     with note_warnings([]) as noted:
         run = prepare(as_model(model, variants), settings, parameters, inputs, initial, guess)
         given = run.settings, outputs, run.violations, noted, times is None
-        return run.with_program(lambda program, p: Simulation(program, p, *given).result())
+        return run.with_program(lambda program, p: Simulation(program, p, *given).run())
 
 
 class Simulation:
@@ -119,10 +119,10 @@ class Simulation:
             self._plan = plan_output_survey(program, self.outputs)
         self._began = time.perf_counter()
 
-    def result(self) -> Result:
+    def run(self) -> Result:
         """Make the run, and return its result."""
         with note_warnings(self.warnings):
-            integration = self._run()
+            integration = self._integrate()
             integration.warn()
             if self.settings.linear_solver not in ("auto", integration.linear_solver):
                 warn(
@@ -132,15 +132,15 @@ class Simulation:
                 )
             return self._collect_result(integration)
 
-    def _integration(self) -> Integration:
+    def _new_integration(self) -> Integration:
         """Return a new integration, at its start."""
         if self.adds_times:
             return ResolvingIntegration(self.program, self.p, self.settings, self.kept, self._plan)
         return Integration(self.program, self.p, self.settings, self.kept)
 
-    def _run(self) -> Integration:
+    def _integrate(self) -> Integration:
         try:
-            integration = self._integration()
+            integration = self._new_integration()
         except SimulationError as error:
             error.result, error.time = self._make_empty_result(str(error)), self.settings.start
             raise

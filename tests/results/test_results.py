@@ -161,3 +161,9 @@ def test_a_long_run_shows_a_bar_only_on_a_terminal(monkeypatch, capsys, is_termi
     monkeypatch.setattr("sys.stderr.isatty", lambda: is_terminal)
     ac.simulate(rc(v=blocks.Sine(f=1000)), 1)
     assert ("%|" in capsys.readouterr().err) == is_terminal
+
+
+def test_a_result_and_its_snapshots_tell_which_names_they_have(motor):
+    assert "rotor.w" in motor and "rotor.w" in motor.final and "rotor.x" not in motor
+    assert motor.final.get("rotor.w") == motor["rotor.w"][-1]
+    assert motor.final.get("rotor.x", "none") == "none"

@@ -337,3 +337,24 @@ def test_a_stepper_keeps_its_parameters_when_a_step_names_a_new_input():
     stepper.step(1)
     stepper.step(1, {"u": 2})
     assert stepper["x"] == pytest.approx(3 + 12)
+
+
+def test_runs_that_differ_only_by_a_table_share_nothing_that_it_decides():
+    """The table sets the start, a coefficient and a term of the equations."""
+
+    class Decay(ac.Component):
+        curve = ac.Parameter(default=ac.Table([0, 9], [1, 1]))
+        x, y = ac.Variable(), ac.Variable(start=0)
+
+        def equations(self):
+            yield der(self.x * self.curve(self.y)) == -self.x * self.curve(0)
+            yield der(self.y) == self.curve(self.y)
+
+    model, tables = ac.compile(Decay()), [ac.Table([0, 9], [k, k]) for k in (2, 3)]
+    for k, table in enumerate(tables, 2):
+        given = {"parameters": {"curve": table}}
+        result = pickle.loads(pickle.dumps(ac.simulate(model, 1, guess={"x": 1}, **given)))
+        assert result.at(0.1234)["x"] == pytest.approx(np.exp(-0.1234), rel=1e-4)
+        assert ac.simulate(model, 1, initial=result, **given).final["y"] == pytest.approx(2 * k)
+    runs = ac.sweep(model, 1, {"curve": tables}, outputs=["y"])
+    assert runs.final["y"] == pytest.approx([2, 3])

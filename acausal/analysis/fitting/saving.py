@@ -31,7 +31,7 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Read a `--config` file as keywords for `simulate`. A saved fit also suits `validate`."""
     config = config_file.read_config(Path(path))
     remember_saved_fit(config)
-    options = config.arguments(Config()) | {"variants": config.variants}
+    options = config.merge_arguments(Config()) | {"variants": config.variants}
     is_empty = {key: isinstance(each, dict | list) and not each for key, each in options.items()}
     return {k: v for k, v in options.items() if k not in ("out", "plot") and not is_empty[k]}
 

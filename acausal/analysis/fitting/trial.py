@@ -178,7 +178,7 @@ class Trial:
     def _simulate(self, settings: Settings, estimates: Mapping[Any, Any], paths: Any) -> Result:
         run = prepare(self.model, settings, **self._make_conditions(estimates))
         return run.with_program(
-            lambda program, p: Simulation(program, p, run.settings, paths, run.violations).result()
+            lambda program, p: Simulation(program, p, run.settings, paths, run.violations).run()
         )
 
     def _check_complete(self, result: Result) -> None:

@@ -118,7 +118,8 @@ class _SparseResponse:
         sensitivity = PointSensitivity(program, problem, p, dp)
         sensitivity.update_discrete_states()
         sensitivity.knowns[cut.positions, opened.dp.width + np.arange(count)] = 1
-        self._forcing, self._direct = sensitivity.residual(), read_slots(sensitivity, slots)[1]
+        self._forcing = sensitivity.compute_residual()
+        self._direct = read_slots(sensitivity, slots)[1]
         self._pencil = Pencil(at)
         reader = program.system.elimination.make_reader(program.system.slots.find(slots), p)
         self._places = reader.places[: len(reader.stored)]

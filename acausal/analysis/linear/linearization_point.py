@@ -114,7 +114,7 @@ class LinearizationPoint:
             self.run = search.prepare_run({})
             found = solve_steady_state(search, self.run)
             check_samplers_at_rest(found)
-            self.found: Start = found.program, found.p, found.problem()
+            self.found: Start = found.program, found.p, found.new_problem()
         else:
             self.run = prepare(model, settings, values, None, entries, given.guess)
             self.found = self.find_start(self.run)

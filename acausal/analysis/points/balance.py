@@ -61,7 +61,7 @@ class _BorderedMatrix:
         self, steady: SteadyEquations, targets: Any, freed: _FreeDerivatives, form: _Conditions
     ) -> None:
         self._equations, self._form, self._targets = steady, form, targets
-        self._jacobian, self.drift = steady.jacobian(), steady.drift
+        self._jacobian, self.drift = steady.compute_jacobian(), steady.drift
         rates = steady.rates[:0] if form is _Conditions.AT_REST else steady.rates
         self.moved = joined([steady.states, steady.others, rates])
         self.scale = np.append(steady.problem.nominal[self.moved], freed.scale)
@@ -194,7 +194,7 @@ class _NewtonSearch:
     def __init__(self, start: SteadyPoint, goal: TrimGoal, seed: Floats) -> None:
         self._start, self._goal, self._program = start, goal, start.program
         self._state = replace(start, point=seed)
-        self._problem = self._state.problem()
+        self._problem = self._state.new_problem()
         self._problem.knowns[IS_STEADY] = 1
         self._free = self._first_free = start.p[goal.free]
         system = self._program.system
@@ -213,7 +213,7 @@ class _NewtonSearch:
         if moved is None:
             return False
         self._state = replace(moved, point=self._problem.point)
-        self._problem, self._free = self._state.problem(), values
+        self._problem, self._free = self._state.new_problem(), values
         return True
 
     def find(self, form: _Conditions) -> Balance | None:
@@ -313,7 +313,7 @@ class _NewtonSearch:
             return None
         sensitivity = PointSensitivity(self._program, problem, state.p, dp)
         sensitivity.update_discrete_states()
-        in_rows = sensitivity.residual()
+        in_rows = sensitivity.compute_residual()
         reach = problem.estimate_row_ranges(abs(problem.z[:-1]) + 1e-3 * problem.nominal)
         is_rounding = abs(in_rows) * np.maximum(scale, 1) < 1e-14 * reach[:, None]
         in_rows[is_rounding] = 0  # such as the derivative by the mass of a body at rest

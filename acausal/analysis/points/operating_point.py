@@ -231,7 +231,7 @@ def check_validity(point: OperatingPoint) -> OperatingPoint:
     found = point._found
     check_samplers_at_rest(found)
     if found.program.is_watched:
-        problem, title = found.problem(), found.program.flat.names.title
+        problem, title = found.new_problem(), found.program.flat.names.title
         validity = Validity(found.program, problem, found.p)
         if reason := validity.check_point(problem.z, point.t):
             message = f"The steady state of {title!r} is not valid. {reason}"
@@ -268,7 +268,7 @@ def check_samplers_at_rest(found: SteadyPoint) -> None:
     """Raise a `StartError` if the next tick of a sampled part would move the states."""
     if not len(find_sampling_actions(found.program)):
         return
-    ticks, flat = SampledActions(found.program, found.problem(), found.p), found.program.flat
+    ticks, flat = SampledActions(found.program, found.new_problem(), found.p), found.program.flat
     if len(triggers := ticks.triggers[ticks.find_unsettled() & ticks.is_essential]):
         lines = [
             f"No steady state of {flat.names.title!r} was found in which these sampled parts are "

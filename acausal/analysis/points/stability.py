@@ -117,7 +117,7 @@ class LocalDynamics:
 
 
 def _linearise(found: SteadyPoint) -> Linearised:
-    return Linearised(found.program, found.problem(), found.p)
+    return Linearised(found.program, found.new_problem(), found.p)
 
 
 def _has_periodic_gains(at: Linearised) -> bool:

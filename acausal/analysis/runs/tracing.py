@@ -65,7 +65,7 @@ def run_model(
         run = prepare(model, settings, *given)
         arguments = run.settings, options.get("outputs"), run.violations, noted
         return run.with_program(
-            lambda program, p: _StudySimulation(tracer, program, p, *arguments).result()
+            lambda program, p: _StudySimulation(tracer, program, p, *arguments).run()
         )
 
 
@@ -120,7 +120,7 @@ class _StudySimulation(Simulation):
         super().__init__(program, p, *arguments)
         self._tracer, self.adds_times = tracer, tracer is not None
 
-    def _integration(self) -> Integration:
+    def _new_integration(self) -> Integration:
         if (tracer := self._tracer) is None:
             return _StoppableIntegration(self.program, self.p, self.settings, self.kept)
         plan = plan_output_survey(self.program, tracer.paths)

@@ -235,7 +235,7 @@ class _TransientStudy(_SensitivityStudy):
             simulator = ResolvingSensitivitySimulation if self.adds_times else SensitivitySimulation
             start = prepare_start_sensitivity(program, p, run.settings, seeds)
             simulation = simulator(start, self._paths, run.violations)
-            return *simulation.outcome(), simulation.has_unlocated_jumps
+            return *simulation.run_with_sensitivities(), simulation.has_unlocated_jumps
 
         return run.with_program(simulate)
 
@@ -259,7 +259,7 @@ class _TransientStudy(_SensitivityStudy):
         run = _set_initial_values(run, starts)
         try:
             return run.with_program(
-                lambda program, p: Simulation(program, p, run.settings, self._paths, []).result()
+                lambda program, p: Simulation(program, p, run.settings, self._paths, []).run()
             )
         except SimulationError as error:
             message = (

@@ -182,7 +182,9 @@ def _make_conditions(result: Result) -> dict[str, Any]:
         return {path: float(result[path][0]) for path in paths if not path.startswith(REPLACED)}
 
     discretes = map(names.variable_path, program.flat.events.discretes.variable)
-    states = read([*map(program.path, choose_states(program, settled.problem()).free), *discretes])
+    states = read(
+        [*map(program.path, choose_states(program, settled.new_problem()).free), *discretes]
+    )
     options: dict[str, Any] = {"initial": [{"*": None}, states, "steady"]}
     if not len(program.candidates):  # without states, only a guess keeps it on the same solution
         variables = program.system.unknowns.variable[1:]
@@ -198,7 +200,7 @@ def _measure_distances(points: list[Point], point: Point) -> Floats:
 
 def _find_drifting(settled: SteadyPoint, paths: list[str]) -> Mask:
     """Return which variables move with a state that never rests, such as an angle."""
-    program, problem, p = settled.program, settled.problem(), settled.p
+    program, problem, p = settled.program, settled.new_problem(), settled.p
     at = Linearised(program, problem, p)
     moving = find_moving_states(problem, at.states, at.rates)
     rates = problem.z[program.system.unknowns.derivative[moving]]

@@ -167,7 +167,7 @@ class PointSensitivity:
             rows, places = indices(system.rows), indices(system.unknowns)
             raise explain_singularity(self.program, self.problem, self.p, rows, places)
 
-    def residual(self) -> Floats:
+    def compute_residual(self) -> Floats:
         """Return G_z·dz + G_p·dp, by row of G and direction."""
         native.evaluate_sensitivities(self.native, self.problem)
         return self.native.residual.reshape(-1, self.dp.width).copy()

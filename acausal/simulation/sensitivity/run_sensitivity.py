@@ -130,9 +130,9 @@ class SensitivitySimulation(Simulation):
         self.has_unlocated_jumps = False
         """True if the sensitivities may have missed the shift of a jump that makes no event."""
 
-    def outcome(self) -> tuple[Result, Floats]:
+    def run_with_sensitivities(self) -> tuple[Result, Floats]:
         """Make the run. Return its result, and the sensitivities by output, direction and time."""
-        result = self.result()
+        result = self.run()
         last, record = self._last, recording_of(result)
         changes, dt = last.read_sensitivities(), None
         if result.terminated is not None:  # its last point moves with the time of its end
@@ -145,7 +145,7 @@ class SensitivitySimulation(Simulation):
         self._warn_of_gaps()
         return result, found
 
-    def _integration(self) -> Integration:
+    def _new_integration(self) -> Integration:
         self._last = SensitivityIntegration(self._start, self.settings, self.kept)
         return self._last
 
@@ -248,21 +248,21 @@ class ResolvingSensitivitySimulation(SensitivitySimulation):
     of a source that is zero, the run is repeated with more times.
     """
 
-    def outcome(self) -> tuple[Result, Floats]:
-        result, changes = super().outcome()
+    def run_with_sensitivities(self) -> tuple[Result, Floats]:
+        result, changes = super().run_with_sensitivities()
         _remove_spikes(recording_of(result).t, changes, self.settings.stop - self.settings.start)
         return result, changes
 
-    def _run(self) -> Integration:
+    def _integrate(self) -> Integration:
         self.adds_times, self._asked = True, self.settings.times
         while True:
-            integration = super()._run()
+            integration = super()._integrate()
             assert isinstance(integration, _SampledSensitivities) and self._asked is not None
             if not len(missing := integration.find_missing_times()):
                 return integration
             self._asked = np.union1d(self._asked, missing)
 
-    def _integration(self) -> Integration:
+    def _new_integration(self) -> Integration:
         self._last = _SampledSensitivities(self._start, self._asked, self.kept, self._paths)
         return self._last
 

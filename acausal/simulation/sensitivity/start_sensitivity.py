@@ -176,7 +176,8 @@ class StartSensitivity:
         allowed = AGREEMENT * (abs(found) + abs(wanted) + 1e-3 * abs(values)[:, None]) + 1e-14
         disagrees = (abs(found - wanted) > allowed).any(axis=1)
         sizes = abs(point.z[:-1]).max(axis=1) + abs(problem.z[:-1]) + 1e-9
-        misses = abs(point.residual()).max(axis=1) > AGREEMENT * problem.estimate_row_ranges(sizes)
+        residuals = abs(point.compute_residual()).max(axis=1)
+        misses = residuals > AGREEMENT * problem.estimate_row_ranges(sizes)
         disagrees |= misses[surplus].any() | np.isin(places, places[disagrees])
         if disagrees.any():
             paths = [program.flat.names.slot_path(s) for s in slots[disagrees]]

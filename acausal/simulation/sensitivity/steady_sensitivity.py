@@ -61,7 +61,8 @@ def prepare_start_sensitivity(
 
 
 def compute_steady_sensitivity(found: SteadyPoint, seeds: Seeds) -> PointSensitivity:
-    program, p, problem, events = found.program, found.p, found.problem(), found.program.flat.events
+    program, p, events = found.program, found.p, found.program.flat.events
+    problem = found.new_problem()
     is_used = seeds.parameters.table.any(axis=0) | seeds.initial.table.any(axis=0)
     if is_used.any() and len(find_sampling_actions(program)):  # the conditions would not see them
         raise StructuralError(np.flatnonzero(is_used))
@@ -116,7 +117,7 @@ def _solve_with_drift(
 ) -> None:
     """Differentiate the conditions of `SteadyEquations`, and solve them in the same order."""
     problem, states, rates, others = point.problem, steady.states, steady.rates, steady.others
-    jacobian, moved, z = steady.jacobian(), joined([states, rates, others]), point.problem.z
+    jacobian, moved, z = steady.compute_jacobian(), joined([states, rates, others]), point.problem.z
     solver = steady.factorize_conditions(jacobian, True)
     ends = np.cumsum([len(states), len(rates), len(others), len(others), len(states)])
     step = solver.solve(steady.compute_right_side(jacobian, True))
@@ -128,7 +129,7 @@ def _solve_with_drift(
 
     def correct(solver: BasicSolver, *conserved: Floats) -> None:
         constant = by_drift + jacobian[:, states] @ point.z[rates]
-        misses = np.vstack([point.residual(), constant, *conserved])
+        misses = np.vstack([point.compute_residual(), constant, *conserved])
         point.z[moved] += np.column_stack([solver.solve(-miss) for miss in misses.T])[: len(moved)]
 
     point.z[moved] = origin[moved]  # what the conditions leave undetermined stays there
@@ -143,7 +144,8 @@ def _solve_with_drift(
     if not (problem.is_linear or is_bounded.all()):  # the matrix is singular but for rounding
         raise StructuralError(np.flatnonzero(~is_bounded), is_degenerate=True)
     sizes = abs(point.z[:-1]).max(axis=1) + abs(z[:-1]) + 1e-3 * problem.nominal
-    if not (abs(point.residual()).max(axis=1) <= 1e-6 * problem.estimate_row_ranges(sizes)).all():
+    misses = abs(point.compute_residual()).max(axis=1)
+    if not (misses <= 1e-6 * problem.estimate_row_ranges(sizes)).all():
         raise ModelError(
             f"The steady state of {point.program.flat.names.title!r} has no finite derivative "
             "here: it is degenerate, as under quadratic drag at rest. Take another operating point."
@@ -158,6 +160,6 @@ def _compute_curvature(point: PointSensitivity, along: Floats) -> Floats:
     h, sides = (1.0 if problem.is_linear else _PROBE) / length, []
     for sign in (1, -1):
         z[:] = here + sign * h * along
-        sides.append(point.residual())
+        sides.append(point.compute_residual())
     z[:] = here
     return np.asarray((sides[0] - sides[1]) / (2 * h))

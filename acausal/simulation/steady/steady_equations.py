@@ -111,7 +111,7 @@ class SteadyEquations:
         z, here, places = self.problem.z, self.problem.z.copy(), self._values
         sizes = abs(z[places]) + self.problem.nominal[places]
         z[places] += shift * sizes * GenericPoint()[places]
-        nullity = factorize(self.jacobian()[:, places]).nullity
+        nullity = factorize(self.compute_jacobian()[:, places]).nullity
         z[:] = here
         return nullity == 0
 
@@ -139,7 +139,7 @@ class SteadyEquations:
         is_drifting[self.states] &= np.isin(self.states, moving)
         return is_drifting
 
-    def jacobian(self) -> Any:
+    def compute_jacobian(self) -> Any:
         evaluate(problem := self.problem)
         entries = problem.jacobian[:-1], (problem.entry_rows, problem.entry_places)
         return sparse.csc_array(entries, shape=(problem.row_count, problem.z_size))
@@ -171,7 +171,7 @@ class SteadyEquations:
         program, problem, states = self.program, self.problem, self.states
         if len(states) != program.system.state_count or self.is_isolated():
             return
-        self.origin, jacobian, found = self.first, self.jacobian(), problem.point.copy()
+        self.origin, jacobian, found = self.first, self.compute_jacobian(), problem.point.copy()
         solver = self.factorize_conditions(jacobian, True)
         step = solver.solve(self.compute_right_side(jacobian, True))
         distance = self.first[states] - found[states]
@@ -187,7 +187,8 @@ class SteadyEquations:
         for _ in range(_ITERATIONS):
             if test.holds(problem):
                 return True
-            problem.z[places] -= factorize(self.jacobian()[:, places]).solve(problem.residual)
+            solver = factorize(self.compute_jacobian()[:, places])
+            problem.z[places] -= solver.solve(problem.residual)
         return test.holds_at_zero(problem)
 
     def _solve_with_drift(self, must_be_near: bool) -> bool:
@@ -234,7 +235,7 @@ class SteadyEquations:
         problem, z = self.problem, self.problem.z[:-1]
         moved, test = joined([self.states, self.rates, self.others]), RelativeResidualTest()
         for _ in range(_ITERATIONS):
-            solver = self.factorize_conditions(jacobian := self.jacobian(), conserves)
+            solver = self.factorize_conditions(jacobian := self.compute_jacobian(), conserves)
             step = solver.solve(self.compute_right_side(jacobian, conserves))
             change = step[: len(moved)]
             anchor, size = z[moved], abs(z[moved]) + problem.nominal[moved]
@@ -265,7 +266,7 @@ class SteadyEquations:
         return _is_met(self.problem, abs(z) + 1e-3 * self.problem.nominal, _BALANCED, residual)
 
     def _is_drift_balanced(self) -> bool:
-        return self._is_balanced(self.drift, self.jacobian() @ self.drift)
+        return self._is_balanced(self.drift, self.compute_jacobian() @ self.drift)
 
     def _is_drift_lasting(self) -> bool:
         """Test the drift far away too. A stiffness may be zero only here, as in quadratic drag."""
@@ -295,7 +296,7 @@ class SteadyEquations:
         sizes = abs(here[moved]) + problem.nominal[moved]
         for shift in (0.03, 0.1):
             problem.z[moved] += shift * sizes * GenericPoint()[moved + len(blocks)]
-            jacobian = self.jacobian()
+            jacobian = self.compute_jacobian()
             blocks += [jacobian[:, self.rates], jacobian[:, moved]]
         problem.z[:] = here
         matrix = sparse.block_array([[*blocks[:2], None], [-blocks[2], None, blocks[3]]])

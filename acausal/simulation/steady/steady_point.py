@@ -60,7 +60,7 @@ class SteadyPoint:
     """The length of the transient that led there."""
     unfrozen: Unfrozen | None = None
 
-    def problem(self) -> Problem:
+    def new_problem(self) -> Problem:
         """Return the equations at this point, with its modes and discrete variables."""
         program, problem = self.program, new_problem(self.program, self.p, self.settings)
         if program.flat.events:
@@ -155,7 +155,7 @@ class _SteadySearch:
 
     def __init__(self, start: SteadyPoint) -> None:
         self.program, self.p, self.settings = start.program, start.p, start.settings
-        self.problem, actions = start.problem(), start.program.flat.events.actions
+        self.problem, actions = start.new_problem(), start.program.flat.events.actions
         self.problem.knowns[IS_STEADY] = 1
         self.first = self.problem.point.copy()
         self.triggers = actions.trigger[actions.is_sampled == 0]
