@@ -131,7 +131,7 @@ class _EvenRecords:
             )
 
     def count_samples(self, duration: Any, name: str) -> float:
-        with prefix_errors(f"{name}= takes a time: ", "."):
+        with prefix_errors(f"{name}= takes a time: "):
             count = to_si(duration, "s") / self.step
         if not _MIN_SAMPLES - 0.5 <= count < math.inf:
             raise ModelError(
