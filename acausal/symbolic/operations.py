@@ -48,7 +48,7 @@ def _as_number(condition: np.ufunc) -> Callable[..., Any]:
     return lambda *args: 1.0 * condition(*args)
 
 
-def _held(knowns: Any, positions: Any, *_: Any) -> Any:
+def _read_knowns(knowns: Any, positions: Any, *_: Any) -> Any:
     return knowns[np.ravel(positions).astype(np.int64)]
 
 
@@ -58,7 +58,7 @@ NUMPY_FORMS: dict[str, Callable[..., Any]] = {
     "call": lambda function, *args: function.callee.call_elementwise(*args),
     "lookup": lambda reading, *args: reading.evaluate(*args),
     "trait": lambda trait, table: trait.evaluate(table),
-    "discrete": _held,
-    "delayed": _held,
+    "discrete": _read_knowns,
+    "delayed": _read_knowns,
     "where": lambda condition, a, b: np.where(condition != 0, a, b),
 }

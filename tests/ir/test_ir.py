@@ -295,3 +295,39 @@ def test_a_port_without_variables_is_refused():
 
     with pytest.raises(ac.ModelError, match="The port Empty has no variables"):
         Empty()
+
+
+def test_a_run_exchanges_a_table_that_a_parent_has_given_to_its_parts():
+    class Sampler(ac.Component):
+        curve, held = ac.Parameter(), ac.Discrete()
+
+        def equations(self):
+            yield ac.when(ac.sample(1), ac.assign(self.held, self.curve(ac.time)))
+
+    model = ac.System()
+    model.curve = ac.Table([0, 2], [0, 2])
+    model.sampler = Sampler(curve=model.curve)
+    steeper = ac.Table([0, 2], [0, 6])
+    assert ac.simulate(model, 1.5, parameters={"curve": steeper}).final["sampler.held"] == 3
+    with pytest.warns(ac.ModelWarning, match="above its range"):
+        ac.simulate(model, 3.5)
+
+
+def test_pre_of_a_formula_reads_each_variable_before_the_event():
+    def equations(self):
+        yield ac.der(self.x) == 1
+        before = ac.pre(2 * self.x + ac.der(self.x))
+        yield ac.when(self.x > 1, ac.assign(self.x, 0), ac.assign(self.held, before))
+
+    result = ac.simulate(dae(equations, x=0.0, held=ac.Discrete()), 1.5)
+    assert result.final["held"] == pytest.approx(3)
+
+
+def test_a_table_is_watched_only_while_its_value_counts():
+    table = ac.Table([0, 1], [1, 1], outside="error")
+
+    def equations(self):
+        yield ac.der(self.x) == ac.no_event(ac.where(self.x < 0.9, table(self.x), 1))
+        yield self.y == ac.where((self.x < 0.9) & (table(self.x) > 0), 1, 0)
+
+    assert ac.simulate(dae(equations, x=0.0, y=ac.Variable()), 2).final["x"] == pytest.approx(2)

@@ -55,7 +55,7 @@ class InputLowering:
             if info.role == "input":
                 self.rows[variable] = row
                 self.driven.add(variable)
-                builder.changes[builder.names.locate_parameter(part, info.name)] = 0.0  # not read
+                builder.changes[builder.names.locate_parameter(part, info.name)] = 0.0  # unused
         rows = indices(listed)
         for variables, sign in ((signals, ONE_PARAMETER), (signals.values(), MINUS_ONE_PARAMETER)):
             slots, signs = indices(list(variables)) * ORDERS, np.full(len(rows), sign)

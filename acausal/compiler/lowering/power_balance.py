@@ -46,7 +46,8 @@ class PowerBalances:
         for role, written in cls.energy:
             values = [_strip_no_event(value) for value in written or ()]
             terms[_ROLES[role]] += sum(values, ZERO)
-            stores += values if role == "stored" else []
+            if role == "stored":
+                stores += values
         forms = [form for store in stores for form in nodes.summands(store)]
         if len(forms) > 1 or not connectors:
             terms[SWINGING] = sum((apply("abs", form) for form in forms), ZERO)

@@ -225,10 +225,9 @@ class ComponentBase(Shown):
         if name in self._declared or name in ("initial", "guess") or self._find_array(name):
             self._set(name, value)
         elif _is_settable(own) and not _is_settable(value):
-            entries = self._spread(name, as_array(own), value)
-            for declared, (entry, each) in zip(
-                as_array(own).ravel().tolist(), entries, strict=True
-            ):
+            array = as_array(own)
+            entries = self._spread(name, array, value)
+            for declared, (entry, each) in zip(array.ravel().tolist(), entries, strict=True):
                 declared.default = self._accept(declared, entry, each)
                 declared._default_unit = declared._find_written_unit(each)
         elif name in RESERVED:
@@ -293,7 +292,7 @@ class ComponentBase(Shown):
         return type(self).__name__
 
     def _name_in_error(self) -> str:
-        """A part does not know its path, but the line that creates it may show its name."""
+        """Return the name that the running line gives the part, which does not know its path."""
         return describe_new_part(type(self).__name__) or self._title()
 
     def _list_blocks_at(self, name: str) -> list[ComponentBase]:
@@ -427,6 +426,7 @@ def _describe_inner_parts(owner: ComponentBase) -> Iterator[tuple[str, str]]:
 
 
 def _rank(declared: object) -> int:
+    """Order the rows of a card: first what can be set, then ports, then variables."""
     return 0 if isinstance(declared, Settable | Option) else 1 if isinstance(declared, Port) else 2
 
 

@@ -72,7 +72,7 @@ class Port(Shown):
     The energy audit takes a port's power from its units: across times through, or through times
     the rate of across, or through alone if that is in W. A method `power(self)` says otherwise.
 
-    With a method `residual(self, other)` the port is overdetermined; see `ac.link`.
+    With a method `residual(self, other)` the port is overconstrained; see `ac.link`.
 
     `class Pipe(ac.Port, domain="air", color="teal")` gives it a name and a colour for diagrams.
     """
@@ -84,7 +84,7 @@ class Port(Shown):
     """The class that declared the variables. Ports connect only within one domain."""
     _type: ClassVar[ConnectorType] = ConnectorType("Port", (), (), ())
     _look: ClassVar[Domain] = Domain("Port")
-    _is_overdetermined: ClassVar[bool] = False
+    _is_overconstrained: ClassVar[bool] = False
 
     def __init_subclass__(cls, *, domain: str | None = None, color: str | None = None) -> None:
         own: dict[str, Any] = {}
@@ -112,8 +112,8 @@ class Port(Shown):
                 "no domain= or color=."
             )
         across, through = len(cls._type.across), len(cls._type.through)
-        cls._is_overdetermined = callable(getattr(cls, "residual", None))
-        if across != through and across and through and not cls._is_overdetermined:
+        cls._is_overconstrained = callable(getattr(cls, "residual", None))
+        if across != through and across and through and not cls._is_overconstrained:
             raise ModelError(
                 f"The port {cls.__name__} has {across} across and {through} through variables; "
                 "it needs as many of one as of the other, or else a method `residual`."

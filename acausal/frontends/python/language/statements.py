@@ -120,7 +120,7 @@ class Link(Statement):
     def __init__(self, function: str, *ports: Port) -> None:
         super().__init__(f"yield ac.{function}(...)")
         self.ports = ports
-        if not all(isinstance(port, Port) and port._is_overdetermined for port in ports):
+        if not all(isinstance(port, Port) and port._is_overconstrained for port in ports):
             raise ModelError(f"ac.{function} takes ports whose class has a method `residual`.")
 
 

@@ -20,6 +20,7 @@ from acausal.frontends.python.language.declarations import (
     Declaration,
     Input,
     Output,
+    is_part,
     list_attributes,
 )
 from acausal.frontends.python.language.expressions import Array, Expression, as_array
@@ -177,9 +178,7 @@ def _join_members(variants: VariantsBase, path: str, members: list[Any]) -> Any:
         return Expression(nodes.symbol(variants, path, reads))
     if isinstance(first, ComponentBase | LevelView):
         parts = [p for m in members for p in (m._parts if isinstance(m, LevelView) else [m])]
-        return variants._view_path(
-            path, [part for part in parts if isinstance(part, ComponentBase)]
-        )
+        return variants._view_path(path, list(filter(is_part, parts)))
     if not isinstance(first, list | tuple | dict | Array):
         return first
     entries: dict[Any, list[Any]] = {}
@@ -261,9 +260,10 @@ def _check_ports(levels: Mapping[str, ComponentBase]) -> None:
 
 
 def _find_mismatch(a: str, of_a: dict[str, Any], b: str, of_b: dict[str, Any]) -> str | None:
-    for name in [name for name in of_a if name in of_b and not are_alike(of_a[name], of_b[name])]:
-        kinds = describe_port(of_a[name]), describe_port(of_b[name])
-        return f"{name} is {kinds[0]} in {a!r}, and {kinds[1]} in {b!r}. Rename one of them"
+    for name in of_a:
+        if name in of_b and not are_alike(of_a[name], of_b[name]):
+            kinds = describe_port(of_a[name]), describe_port(of_b[name])
+            return f"{name} is {kinds[0]} in {a!r}, and {kinds[1]} in {b!r}. Rename one of them"
     only_a, only_b = (
         [n for n, port in own.items() if n not in other and _is_required(port)]
         for own, other in ((of_a, of_b), (of_b, of_a))

@@ -99,7 +99,7 @@ class ClassBuilder:
     def _build_equations(
         self, written: list[tuple[Equation, Source]], when_clauses: list[ir.WhenClause]
     ) -> list[ir.Equality]:
-        """An equation defines a discrete variable on its left, unless something else sets that."""
+        """Resolve the equations. One defines a discrete variable if nothing else sets that."""
         defined = {each.target for when in when_clauses for each in when.assignments}
         equations = []
         for equation, source in written:
@@ -142,7 +142,7 @@ class ClassBuilder:
         unconnected = None if values is None else {k: self._resolve(v) for k, v in values.items()}
         power = power and self._resolver.resolve(power)
         connector = ir.Connector(name, port._type, power, unconnected)
-        if not port._is_overdetermined:
+        if not port._is_overconstrained:
             return connector
         partner = port._of(object(), "partner")
         for key, member in port._members.items():

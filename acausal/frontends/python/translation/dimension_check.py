@@ -128,6 +128,8 @@ class _Conflict(Exception):
 
 
 class _Form(NamedTuple):
+    """A dimension, in which unknown dimensions may stand beside the base units."""
+
     form: Dimension
     is_bare: bool = False
     """If true, `form` is the dimension that it has if the time is in seconds."""
@@ -158,7 +160,7 @@ class _DimensionSolver:
                 form = product(product(form, {key: 1}, -power), self._bound[key], power)
         return form
 
-    def read(self, order: list[Node], reading: _Interpretation, keep: bool = True) -> str | None:
+    def read(self, order: list[Node], mode: _Interpretation, keep: bool = True) -> str | None:
         """Return the conflict in an expression, if any. Otherwise keep what it implies."""
         values: dict[Node, _Form] = {}
         self._fresh, fault = [], None
@@ -167,13 +169,14 @@ class _DimensionSolver:
                 if not all(arg in values for arg in node.args):
                     values[node] = _Form({node: 1})  # an unknown, bound where it first stood
                     continue
-                values[node] = value = self._evaluate(node, [values[a] for a in node.args], reading)
+                values[node] = value = self._evaluate(node, [values[a] for a in node.args], mode)
                 if node in self._shared and not value.is_bare:
                     self._equate(value.form, {node: 1})
         except _Conflict as conflict:
             fault = str(conflict)
-        for key in self._fresh if fault or not keep else ():
-            del self._bound[key]
+        if fault or not keep:
+            for key in self._fresh:
+                del self._bound[key]
         return fault
 
     def read_strictly(self, order: list[Node]) -> str | None:
@@ -188,7 +191,7 @@ class _DimensionSolver:
         )
         return None if fits else fault
 
-    def _evaluate(self, node: Node, args: list[_Form], reading: _Interpretation) -> _Form:
+    def _evaluate(self, node: Node, args: list[_Form], mode: _Interpretation) -> _Form:
         op = node.op
         if not args:
             return self._evaluate_leaf(node)
@@ -215,13 +218,13 @@ class _DimensionSolver:
             if ZERO in node.args:
                 return _Form({}, is_bare=True)
             if a.is_bare != b.is_bare:
-                a, b = (self._as_factor(each, reading) for each in args)
+                a, b = (self._as_factor(each, mode) for each in args)
             return _Form(product(a.form, b.form, 1 if op == "mul" else -1), a.is_bare)
         if op in _ROOTS or (op == "pow" and node.args[1].op == "constant"):
             power = _ROOTS.get(op) or exact(node.args[1].value)
             return _Form(product({}, args[0].form, power), args[0].is_bare)
         if op == "der":
-            is_timeless = reading.is_timeless and not self._has_unit(node)
+            is_timeless = mode.is_timeless and not self._has_unit(node)
             return _Form(product(args[0].form, _SECONDS, is_timeless - 1), args[0].is_bare)
         return self._evaluate_function(node, args)
 
@@ -246,22 +249,22 @@ class _DimensionSolver:
             return _Form(dict(node.value[1]))
         return _Form(_SECONDS if node.op == "known" else {}, is_bare=True)
 
-    def _as_factor(self, value: _Form, reading: _Interpretation) -> _Form:
+    def _as_factor(self, value: _Form, mode: _Interpretation) -> _Form:
         if not value.is_bare:
             return value
-        choice = reading.choices_met
-        reading.choices_met += bool(value.form)
-        if reading.lenient or (value.form and choice >= _MAX_CHOICES):
+        choice = mode.choices_met
+        mode.choices_met += bool(value.form)
+        if mode.lenient or (value.form and choice >= _MAX_CHOICES):
             return _Form({object(): 1})
-        is_number = value.form and reading.as_number and reading.as_number[choice]
+        is_number = value.form and mode.as_number and mode.as_number[choice]
         return _Form({} if is_number else value.form)
 
     def _equate_terms(self, nodes: Sequence[Node], terms: list[_Form]) -> _Form:
         """Demand that the terms have one dimension, and return it."""
-        dressed = [k for k, term in enumerate(terms) if not term.is_bare]
-        if len(dressed) == 2 and not self._equate(terms[0].form, terms[1].form):
+        with_unit = [k for k, term in enumerate(terms) if not term.is_bare]
+        if len(with_unit) == 2 and not self._equate(terms[0].form, terms[1].form):
             raise _Conflict(", but ".join(map(self._describe, nodes, terms)))
-        return terms[dressed[0]] if dressed else max(terms, key=lambda term: len(term.form))
+        return terms[with_unit[0]] if with_unit else max(terms, key=lambda term: len(term.form))
 
     def _equate(self, a: Dimension, b: Dimension) -> bool:
         ratio = {} if a == b else self.resolve(product(a, b, -1))

@@ -40,7 +40,8 @@ def find_imbalance(written: PartClass, cls: Class, passed_on: Container[str]) ->
         unwired = [each.name for each in ports] + [e.name for e in unknowns if e.role == "output"]
         causes += _find_lost_method(python_class, "equations")
         causes += _find_lost_method(python_class, "build")
-        causes += [] if causes else _find_dead_ends(written, cls, unwired)
+        if not causes:
+            causes += _find_dead_ends(written, cls, unwired)
         causes += _find_missing_discretes(cls)
     if causes:
         remedy = causes[0]._replace(text=" ".join(cause.text for cause in causes))

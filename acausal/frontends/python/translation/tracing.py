@@ -96,7 +96,7 @@ class Traces:
             for cls, asked in self._asked.items()
             for question in asked
             if isinstance(question, Leads) and question.port in cls.ports
-            if cls.ports[question.port]._is_overdetermined
+            if cls.ports[question.port]._is_overconstrained
             for part in cls.instances
         )
         if not asking:

@@ -62,7 +62,8 @@ class UnitCheck:
         part, written = cls.instances[0], [node for node, _ in equations]
         title = self._names.describe_part(part)
         findings = check_dimensions(written, self._make_dimension_finder(part))
-        for index, fault in findings.wrong:
+        if findings.wrong:
+            index, fault = findings.wrong[0]
             raise ModelError(
                 f"The units in an equation of {title} do not agree: {fault}. Look for a missing "
                 f"factor or a wrong declaration.\n  at {equations[index][1]}"
