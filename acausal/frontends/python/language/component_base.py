@@ -20,6 +20,7 @@ from acausal.frontends.python.language.callsite import (
     cite_call_site,
     describe_new_part,
     find_call_site,
+    read_source,
 )
 from acausal.frontends.python.language.class_body import (
     RESERVED,
@@ -182,7 +183,11 @@ class ComponentBase(Shown):
         wiring = self._connections
         if wiring is None:
             _set_connections(self, wiring := Wiring())
-        wiring.add(ports, find_call_site())
+        caller = sys._getframe(1)  # a search for the modeller's frame would double the time
+        if caller.f_globals is globals():
+            wiring.add(ports, find_call_site())
+        else:
+            wiring.add(ports, read_source(caller.f_code.co_filename, caller.f_lineno))
 
     def _connect_entries(self, ends: tuple[Any, ...]) -> None:
         shapes = [_find_shape(end) for end in ends]
