@@ -19,6 +19,14 @@ IS_STEADY = 5  # 1 in a steady state, where sources have no time derivative
 FIRST_DISCRETE = 6
 BEFORE_JUMP, DISCRETE_STRIDE = 1, 2
 
+# What the discrete state of a time event or a state event holds.
+ABOVE, AT_LEAST = 0, 1  # 1 if the value is > or >= its threshold, and else 0
+EQUAL = 2  # 0, 1 or 2 for below, at and above
+FLOOR = 3  # the value, rounded down
+TICK = 4  # 1 during a periodic sample
+PIECE = 5  # the number of a table's breakpoints below the value
+STARTED = 6  # 1 once the start values have been found
+
 
 def locate_discrete_state(number: Any) -> Any:
     """Return the position of a discrete state, or of an array of them. They count from 0."""

@@ -16,7 +16,7 @@ import numpy as np
 
 from acausal.core.arrays import Floats, Ints
 
-_ELEMENT_TYPES: dict[Any, Any] = {Floats: np.dtype(np.float64), Ints: np.dtype(np.int32)}
+ELEMENT_TYPES: dict[Any, Any] = {Floats: np.dtype(np.float64), Ints: np.dtype(np.int32)}
 
 
 def address_of(array: Any) -> int:
@@ -72,9 +72,9 @@ class Record:
             if kind in (int, float):
                 setattr(cls, name, _Number(index, "_integers" if kind is int else "_floats"))
             else:
-                setattr(cls, name, _Pointer(index, name, _ELEMENT_TYPES.get(kind)))
-            if kind in _ELEMENT_TYPES:
-                cls._arrays[name] = index, _ELEMENT_TYPES[kind].itemsize
+                setattr(cls, name, _Pointer(index, name, ELEMENT_TYPES.get(kind)))
+            if kind in ELEMENT_TYPES:
+                cls._arrays[name] = index, ELEMENT_TYPES[kind].itemsize
 
     def __init__(self) -> None:
         memory = bytearray(8 * len(self.fields))
@@ -90,6 +90,19 @@ class Record:
         first = address_of(block)
         for name, index, offset in fields:
             integers[index], targets[name] = first + offset, (block, offset, size)
+
+
+class Kernel(Record):
+    """A compiled kernel of a model, with its table of arguments for one set of parameters."""
+
+    function: int
+    table: int
+
+    def __init__(self, function: int, table: Any, referenced: list[Any], calls: Any) -> None:
+        """Keep the table alive, and all that it points to. `calls` are the external functions."""
+        super().__init__()
+        self.function, self.table, self.calls = function, address_of(table), calls
+        self._referenced = table, referenced
 
 
 @functools.lru_cache(maxsize=1_000)

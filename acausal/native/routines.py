@@ -19,10 +19,12 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import llvmlite.binding as llvm
+from numpy.ctypeslib import ndpointer
 
 from acausal.core.arrays import Floats
 from acausal.native import objects
 from acausal.native.callbacks import raise_pending_error
+from acausal.native.records import ELEMENT_TYPES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,8 +46,8 @@ def routine(function: Function) -> Function:
 def entry(function: Function) -> Function:
     """Make `function` a routine that Python can call too, with the GIL released.
 
-    It takes records, `int` and `float`, and returns an `int`. A call from Python raises the
-    exception of any callback that has failed during it.
+    It takes records, arrays, `int` and `float`, and returns an `int` or nothing. A call from
+    Python raises the exception of any callback that has failed during it.
     """
     name = _make_symbol(function)
     _entries[name] = function
@@ -87,7 +89,8 @@ def _get_argument_types(name: str) -> list[Any]:
 @functools.cache
 def _bind(name: str) -> Any:
     prepare()
-    c_types: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
+    c_types: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
+    c_types |= {kind: ndpointer(dtype, flags="C") for kind, dtype in ELEMENT_TYPES.items()}
     arguments = [c_types.get(kind, ctypes.c_void_p) for kind in _get_argument_types(name)]
     return ctypes.CFUNCTYPE(ctypes.c_int64, *arguments)(_load_library().address(name))
 

@@ -31,7 +31,7 @@ from acausal.runtime.run import (
     request_restart,
 )
 from acausal.runtime.status import CHATTER, DELAY_BUFFER_FULL, LOG_FULL, MINIMUM_NORM_USED, OK
-from acausal.sparse.blocks import copy, set_line
+from acausal.sparse.vectors import copy, set_line
 
 _BISECTIONS = 45
 _MAX_CROSSINGS_PER_FIXED_STEP = 500

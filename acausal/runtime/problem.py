@@ -7,10 +7,10 @@ import numpy as np
 
 from acausal.core.arrays import AnyIndices, Floats, Indices, Ints, floats, indices, positions
 from acausal.core.knowns import EXPONENT_LIMIT, IS_STEADY, TIME
-from acausal.native.records import Record
+from acausal.native.records import Kernel, Record
 from acausal.native.routines import call_kernel, entry, routine
 from acausal.runtime.delays import DelayBuffer, read_delays
-from acausal.sparse.blocks import clear, copy
+from acausal.sparse.vectors import clear, copy
 
 # The bits of `Problem.effects` say where a discrete state is read.
 IN_RESIDUAL, IN_JACOBIAN, IN_IMPULSE, IN_LOG = 1, 2, 4, 8
@@ -23,11 +23,10 @@ ROUNDING = 2.2e-16
 
 
 class Problem(Record):
-    residual_kernel: int
-    jacobian_kernel: int
-    table: int
-    rounding_kernel: int  # bounds the rounding error within each row, or is 0
-    rounding_table: int
+    kernel: Kernel  # of the residual
+    jacobian_function: int  # takes the same table
+    has_rounding_kernel: int
+    rounding_kernel: Kernel  # bounds the rounding error within each row
     is_linear: int  # the Jacobian is constant between events
     has_jacobian: int
     row_count: int
@@ -38,7 +37,7 @@ class Problem(Record):
     knowns: Floats
     known_count: int
     is_frozen: int  # G sees a constant time while the states move, as towards a steady state
-    z: Floats  # the knowns follows it in memory, so z can index the whole point
+    z: Floats  # the knowns follow it in memory, so z can index the whole point
     z_size: int  # z[z_size] is a dummy, which stands for the derivative of an algebraic unknown
     residual: Floats
     jacobian: Floats
@@ -78,8 +77,6 @@ class Problem(Record):
         self.allocate(row_count, "residual", "row_noise", "saved_residual")
         self.allocate(size, "saved_z")
         self.allocate(len(entry_rows) + 1, "jacobian")
-        self.owner: Any = None  # keeps alive the table that the kernels read
-        self.rounding_owner: Any = None
         self.iteration: Any = None  # its `EventIteration`, if the model has events
 
     @property
@@ -108,16 +105,21 @@ class Problem(Record):
 class FormulaKernel(Record):
     """A kernel that computes `count` explicit formulas of the point."""
 
-    kernel: int
-    table: int
+    kernel: Kernel
     count: int
     values: Floats
 
 
 @routine
+def run_kernel(kernel: Kernel, knowns: Floats, z: Floats, out: Floats, count: int) -> None:
+    """Write the values of a kernel's `count` rows into `out`."""
+    clear(out, count)
+    call_kernel(kernel.function, knowns, z, kernel.table, out)
+
+
+@routine
 def evaluate_formulas(formulas: FormulaKernel, problem: Problem) -> None:
-    clear(formulas.values, formulas.count)
-    call_kernel(formulas.kernel, problem.knowns, problem.z, formulas.table, formulas.values)
+    run_kernel(formulas.kernel, problem.knowns, problem.z, formulas.values, formulas.count)
 
 
 @routine
@@ -150,18 +152,17 @@ def compute_tolerance(problem: Problem, place: int) -> float:
 
 @routine
 def evaluate_residual(problem: Problem) -> None:
-    clear(problem.residual, problem.row_count)
-    call_kernel(problem.residual_kernel, problem.knowns, problem.z, problem.table, problem.residual)
+    run_kernel(problem.kernel, problem.knowns, problem.z, problem.residual, problem.row_count)
     problem.residual_count += 1
 
 
-@routine
+@entry
 def evaluate_jacobian(problem: Problem) -> None:
     if problem.is_linear and problem.has_jacobian:
         return
-    jacobian, undefined = problem.jacobian, 0
+    jacobian, table, undefined = problem.jacobian, problem.kernel.table, 0
     clear(jacobian, problem.entry_count)
-    call_kernel(problem.jacobian_kernel, problem.knowns, problem.z, problem.table, jacobian)
+    call_kernel(problem.jacobian_function, problem.knowns, problem.z, table, jacobian)
     for k in range(problem.entry_count):  # Newton's method can do without an undefined entry
         undefined += not abs(jacobian[k]) < 1e300
         jacobian[k] = jacobian[k] if abs(jacobian[k]) < 1e300 else 0.0
@@ -171,11 +172,10 @@ def evaluate_jacobian(problem: Problem) -> None:
 
 
 @entry
-def evaluate(problem: Problem) -> int:
+def evaluate(problem: Problem) -> None:
     """Bring `residual` and `jacobian` up to date."""
     evaluate_residual(problem)
     evaluate_jacobian(problem)
-    return 0
 
 
 @routine

@@ -4,7 +4,7 @@ from acausal.sparse import lu
 
 OK = lu.FACTORED
 SINGULAR = lu.SINGULAR
-NEEDS_MEMORY = lu.NEEDS_ROOM  # Python must enlarge an LU and call again
+NEEDS_MEMORY = lu.NEEDS_MEMORY  # Python must enlarge an LU and call again
 NOT_FINITE = 3
 DIVERGED = 4
 STEP_TOO_SMALL = 5
@@ -32,15 +32,9 @@ ENDLESS_ITERATION = 22  # the events at one time cause each other for ever
 ASSIGNMENT_CYCLE = 23
 ASSIGNMENT_REFUSED = 24  # the equations have undone an assignment
 UNDEFINED_VALUE = 25  # of an assignment or a period
+EVENT_FAILURES = range(NO_CONSISTENT_MODE, UNDEFINED_VALUE + 1)
 
 # Routines use these among themselves.
 ALGEBRAIC_JUMP = 26  # a step has crossed a jump of an algebraic variable
 REPEAT = 27  # discrete states have changed, so G must be solved again
 RADAU_FAILED = 28  # BDF must take over for some steps
-
-_MODE_FAILURES = {NO_CONSISTENT_MODE, SINGULAR_MODE, CHATTER, ZENO, ENDLESS_ITERATION}
-_ACTION_FAILURES = {ASSIGNMENT_CYCLE, ASSIGNMENT_REFUSED, UNDEFINED_VALUE}
-
-
-def is_event_failure(code: int) -> bool:
-    return code in _MODE_FAILURES | _ACTION_FAILURES

@@ -27,7 +27,7 @@ from acausal.core.arrays import Floats, Indices, Ints, Mask, distinct, ints, joi
 from acausal.core.errors import listing
 from acausal.core.knowns import TIME
 from acausal.ir.names import ORDERS
-from acausal.native.records import address_of
+from acausal.native.records import Kernel
 from acausal.runtime.nonlinear.square_system import SquareSystem, SystemLayout, lay_out
 from acausal.runtime.problem import Problem, evaluate
 from acausal.sparse.ordering import Ordering
@@ -206,25 +206,20 @@ class Program:
         return self.remember(topic, compute, *key) if p is self.system.recipe.values else compute()
 
     def bind_kernel(
-        self, kernel: Formulas, p: ParameterArray, calls: Calls | None = None
-    ) -> tuple[int, int, Any]:
-        """Return the addresses of a kernel and of its table for `p`, and the table's owner.
-
-        The caller must keep the owner alive. `calls` records the faults of external functions.
-        """
-        if kernel.has_calls or self.has_calls:  # each run has its own record of faults
-            table = kernel.make_table(p, calls or Calls())
-        else:
-            table = self.remember_for(p, "table", lambda: kernel.make_table(p, Calls()), kernel)
-        return kernel.residual, address_of(table.entries), table
+        self, formulas: Formulas, p: ParameterArray, calls: Calls | None = None
+    ) -> Kernel:
+        """Return the native kernel for `p`. `calls` records the faults of external functions."""
+        if formulas.has_calls or self.has_calls:  # each run has its own record of faults
+            return formulas.bind(p, calls or Calls())
+        return self.remember_for(p, "table", lambda: formulas.bind(p, Calls()), formulas)
 
     def problem(self, p: ParameterArray, time: float) -> Problem:
         """Return a new native record of the equations for one run, with z still zero."""
         kernels, system = self.kernels, self.system
         sizes = len(system.unknowns), self.flat.events.known_count, system.row_count
         problem = Problem(*sizes, *self._native_entries)
-        problem.residual_kernel, problem.table, problem.owner = self.bind_kernel(kernels, p)
-        problem.jacobian_kernel, problem.is_linear = kernels.jacobian, self._is_linear
+        problem.kernel = self.bind_kernel(kernels, p)
+        problem.jacobian_function, problem.is_linear = kernels.jacobian, self._is_linear
         problem.has_kinks = not self._is_linear and (self.has_kinks or self.has_unlocated_switches)
         problem.knowns[TIME] = time
         return problem

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from acausal.core.arrays import Floats
 from acausal.native.records import Record
-from acausal.native.routines import routine
-from acausal.sparse.blocks import set_line
+from acausal.native.routines import entry, routine
 from acausal.sparse.factors import LU, count_column_entries, is_interrupted
-from acausal.sparse.lu import FACTORED, NEEDS_ROOM
+from acausal.sparse.lu import FACTORED, NEEDS_MEMORY
+from acausal.sparse.vectors import clear, set_line
 
 
 class ComplexLU(Record):
@@ -24,9 +24,9 @@ class ComplexLU(Record):
         super().__init__()
         self.allocate(2 * len(like.values), "values")
         self.allocate(2 * like.size, "inverse_pivots", "work")
-        self.make_room(like)
+        self.grow(like)
 
-    def make_room(self, like: LU) -> None:
+    def grow(self, like: LU) -> None:
         if self.capacity < like.capacity:
             self.capacity = like.capacity
             self.allocate(2 * like.capacity, "lower", "upper")
@@ -34,14 +34,14 @@ class ComplexLU(Record):
 
 @routine
 def factor_complex(factors: ComplexLU, like: LU) -> int:
-    """Factor `factors.values`. Ctrl-C gives `NEEDS_ROOM`, as it does in `lu.factor`.
+    """Factor `factors.values`. Ctrl-C gives `NEEDS_MEMORY`, as it does in `lu.factor`.
 
     The pivots are not checked. A poor one shows later, as an iteration that does not converge.
     """
     work = factors.work
     for j in range(like.size):
         if like.poll and is_interrupted(like, count_column_entries(like, j)):
-            return NEEDS_ROOM
+            return NEEDS_MEMORY
         for k in range(like.starts[j], like.starts[j + 1]):
             row = like.rows[k]
             value = _get(factors.values, k) * like.row_scale[row]
@@ -55,8 +55,7 @@ def factor_complex(factors: ComplexLU, like: LU) -> int:
         if like.inverse_pivots[j] != 0:
             inverse = pivot.conjugate() * (1.0 / (pivot.real**2 + pivot.imag**2))
         else:  # a dropped column has no pattern by which to clear its remaining entries
-            for k in range(2 * like.size):
-                work[k] = 0.0
+            clear(work, 2 * like.size)
         _put(factors.inverse_pivots, j, inverse)
         for k in range(like.lower_starts[j], like.lower_starts[j + 1]):
             _put(factors.lower, k, _take(work, like.lower_rows[k]) * inverse)
@@ -77,7 +76,7 @@ def solve_complex(factors: ComplexLU, like: LU, b: Floats, x: Floats) -> None:
             _put(x, row, _get(x, row) - _get(factors.upper, k) * known)
 
 
-@routine
+@entry
 def solve_complex_block(factors: ComplexLU, like: LU, b: Floats, x: Floats, width: int) -> None:
     """Solve for many right-hand sides. Each row has its real parts, then its imaginary parts."""
     for row in range(like.size):

@@ -26,9 +26,9 @@ class LU(Record):
     work_since_poll: int
     callback_failed: Floats  # one number: set before each callback, and cleared when that succeeds
 
-    outside_factor: int  # the addresses of callbacks that replace this LU, or 0; see `suitesparse`
-    outside_solve: int
-    is_outside: int  # true if those callbacks made the present factors
+    external_factor: int  # the addresses of callbacks that replace this LU, or 0; see `suitesparse`
+    external_solve: int
+    is_external: int  # true if those callbacks made the present factors
 
     has_pivots: int
     is_full: int
@@ -84,7 +84,7 @@ class LU(Record):
         return Callback(answer)
 
     def reserve(self, capacity: int) -> None:
-        """Make room for this many entries in each factor. The factors are lost."""
+        """Allocate this many entries in each factor. The factors are lost."""
         if capacity >= 2**31:
             raise MemoryError("the factors of the Jacobian have more than 2^31 entries")
         self.capacity, self.has_pivots, self.is_full = capacity, 0, 0

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 
 from acausal.core.arrays import Floats
-from acausal.native.routines import larger, routine
+from acausal.native.routines import entry, larger, routine
 from acausal.sparse.factors import LU, call_back, count_column_entries, is_interrupted
 from acausal.sparse.supernodes import (
     can_use_symmetry,
@@ -19,8 +19,9 @@ from acausal.sparse.supernodes import (
     find_supernodes,
     substitute_by_rows,
 )
+from acausal.sparse.vectors import add_line, clear, copy, set_line
 
-FACTORED, SINGULAR, NEEDS_ROOM = 0, 1, 2
+FACTORED, SINGULAR, NEEDS_MEMORY = 0, 1, 2
 
 _DIAGONAL_THRESHOLD = 0.01  # the diagonal is the pivot if it has this share of the largest entry
 _MAX_MULTIPLIER = 1e3  # a larger one means that a reused pivot is too small
@@ -29,17 +30,17 @@ _FLUSHED = 4e-15  # the same, for entries that are set to zero in a matrix that 
 _MUCH_FILL = 4  # multiplications for each entry of the factors
 
 
-@routine
+@entry
 def factor(lu: LU) -> int:
-    """Factor `lu.values`. After `NEEDS_ROOM`, reserve more memory and call again.
+    """Factor `lu.values`. After `NEEDS_MEMORY`, reserve more memory and call again.
 
-    Ctrl-C gives `NEEDS_ROOM` too, because every caller passes that straight on to Python.
+    Ctrl-C gives `NEEDS_MEMORY` too, because every caller passes that straight on to Python.
     """
     lu.callback_failed[0] = 0.0
-    if lu.outside_factor:
-        if not call_back(lu, lu.outside_factor, lu.values):
-            return NEEDS_ROOM
-        if lu.is_outside:
+    if lu.external_factor:
+        if not call_back(lu, lu.external_factor, lu.values):
+            return NEEDS_MEMORY
+        if lu.is_external:
             return FACTORED
     scale_rows(lu)
     uses_symmetry = lu.has_pivots != 0 and can_use_symmetry(lu)
@@ -49,20 +50,19 @@ def factor(lu: LU) -> int:
     status = FACTORED if is_done or lu.callback_failed[0] else _factor_with_pivoting(lu)
     if lu.callback_failed[0]:
         lu.has_pivots = 0
-        return NEEDS_ROOM
+        return NEEDS_MEMORY
     if lu.has_mirror:
         for k in range(lu.lower_starts[lu.size]):
             lu.mirror[k] = lu.upper[lu.mirrored[k]]
     return status
 
 
-@routine
+@entry
 def solve(lu: LU, b: Floats, x: Floats) -> None:
     """Solve A·x = b. The two arrays must not overlap."""
-    if lu.is_outside:
-        for row in range(lu.size):
-            x[row] = b[row]
-        if not call_back(lu, lu.outside_solve, x):
+    if lu.is_external:
+        copy(x, b, lu.size)
+        if not call_back(lu, lu.external_solve, x):
             for row in range(lu.size):
                 x[row] = math.nan
         return
@@ -81,6 +81,21 @@ def solve(lu: LU, b: Floats, x: Floats) -> None:
         x[j] = known
         for k in range(lu.upper_starts[j], lu.upper_starts[j + 1]):
             x[lu.upper_rows[k]] -= lu.upper[k] * known
+
+
+@routine
+def solve_block(lu: LU, b: Floats, x: Floats, width: int) -> None:
+    """Solve for `width` right-hand sides at once. `b` and `x` have a line for each row."""
+    for row in range(lu.size):
+        set_line(x, lu.step_of_row[row], lu.row_scale[row], b, row, width)
+    for j in range(lu.size):
+        for k in range(lu.lower_starts[j], lu.lower_starts[j + 1]):
+            add_line(x, lu.lower_rows[k], -lu.lower[k], x, j, width)
+    for j in range(lu.size - 1, -1, -1):
+        for k in range(j * width, (j + 1) * width):
+            x[k] *= lu.inverse_pivots[j]
+        for k in range(lu.upper_starts[j], lu.upper_starts[j + 1]):
+            add_line(x, lu.upper_rows[k], -lu.upper[k], x, j, width)
 
 
 @routine
@@ -128,8 +143,10 @@ def reach(lu: LU, j: int) -> int:
 
 
 @routine
-def has_room(lu: LU, j: int, first: int) -> bool:
-    return bool(max(lu.lower_starts[j], lu.upper_starts[j]) + lu.size - first <= lu.capacity)
+def can_continue(lu: LU, j: int, first: int) -> bool:
+    """Return false at Ctrl-C, or if the factors have no memory for the rows that were reached."""
+    lu.is_full = max(lu.lower_starts[j], lu.upper_starts[j]) + lu.size - first > lu.capacity
+    return not (is_interrupted(lu, lu.size - first) or lu.is_full)
 
 
 @routine
@@ -168,9 +185,8 @@ def finish_pivots(lu: LU) -> None:
 
 @routine
 def compute_null_vector(lu: LU, dropped: int, x: Floats) -> None:
-    """Set x to the solution of A·x = 0 that is 1 in this dropped column and 0 in other such."""
-    for j in range(lu.size):
-        x[j] = 0.0
+    """Set x to the solution of A·x = 0 that is 1 in this dropped column and 0 in the others."""
+    clear(x, lu.size)
     for j in range(dropped, -1, -1):
         known = 1.0 if j == dropped else x[j] * lu.inverse_pivots[j]
         x[j] = known
@@ -195,11 +211,8 @@ def _factor_with_pivoting(lu: LU) -> int:
     lu.operations = 0
     for j in range(lu.size):
         first = reach(lu, j)
-        if is_interrupted(lu, lu.size - first):
-            return NEEDS_ROOM
-        if not has_room(lu, j, first):
-            lu.is_full = 1
-            return NEEDS_ROOM
+        if not can_continue(lu, j, first):
+            return NEEDS_MEMORY
         _eliminate_column(lu, j, first)
         pivot_row = _choose_pivot(lu, j, first)
         if pivot_row < 0 and not lu.may_drop:

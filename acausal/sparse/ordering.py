@@ -15,7 +15,6 @@ from scipy.sparse import diags_array
 from scipy.sparse.linalg import spilu
 
 from acausal.core.arrays import Floats, Indices, Ints, indices
-from acausal.native.records import Record
 from acausal.native.routines import entry
 from acausal.sparse.factors import LU
 from acausal.sparse.matching import match
@@ -77,20 +76,11 @@ def _order_by_minimum_degree(tails: Indices, heads: Indices, size: int) -> Indic
     return np.argsort(place + size * is_hub)
 
 
-class _Tree(Record):
-    """An elimination tree. Row j of L is the union of the paths from column j's entries to j."""
-
-    parent: Ints  # zero for a root
-    seen_in: Ints
-    heights: Ints  # per column: the number of entries below the diagonal
-
-
 def count_column_heights(lu: LU) -> Ints:
     """Count the entries below the diagonal in each column of a symmetric L (Liu 1990)."""
-    tree = _Tree()
-    tree.allocate(lu.size, "parent", "seen_in", "heights")
-    _count_heights(lu, tree)
-    return tree.heights
+    parent, seen_in, heights = (np.zeros(lu.size, dtype=np.int32) for _ in range(3))
+    _count_heights(lu, parent, seen_in, heights)
+    return heights
 
 
 def predict_work_per_entry(lu: LU) -> float:
@@ -100,14 +90,14 @@ def predict_work_per_entry(lu: LU) -> float:
 
 
 @entry
-def _count_heights(lu: LU, tree: _Tree) -> int:
+def _count_heights(lu: LU, parent: Ints, seen_in: Ints, heights: Ints) -> None:
+    """Build the elimination tree. Row j of L is the union of the paths from column j to j."""
     for j in range(lu.size):
         for k in range(lu.starts[j], lu.starts[j + 1]):
             node = lu.rows[k]
-            while node < j and tree.seen_in[node] != j:
-                tree.seen_in[node] = j
-                tree.heights[node] += 1
-                if tree.parent[node] == 0:
-                    tree.parent[node] = j
-                node = tree.parent[node]
-    return 0
+            while node < j and seen_in[node] != j:
+                seen_in[node] = j
+                heights[node] += 1
+                if parent[node] == 0:  # it has been a root so far
+                    parent[node] = j
+                node = parent[node]

@@ -14,8 +14,15 @@ import numpy as np
 from acausal.core.arrays import Floats, Indices, Mask, floats, indices, positions
 from acausal.native.routines import entry, routine
 from acausal.sparse.direct import OrderedLU
-from acausal.sparse.factors import LU, is_interrupted
-from acausal.sparse.lu import forget_pivots, has_room, reach, store_column
+from acausal.sparse.factors import LU
+from acausal.sparse.lu import (
+    FACTORED,
+    NEEDS_MEMORY,
+    can_continue,
+    forget_pivots,
+    reach,
+    store_column,
+)
 from acausal.sparse.pattern import find_distinct_entries
 
 _PRIME = 2147483629  # products fit in 63 bits, and residues are exact in the LU's float arrays
@@ -39,11 +46,9 @@ def find_column_dependence(
     np.add.at(residues, position, _compute_residues(values))
     residues %= _PRIME
     ordered = OrderedLU(rows, columns, floats(residues), 1.0 * (residues != 0), size)
-    lu = ordered.lu
-    while not _factor(lu):
-        lu.reserve(3 * lu.capacity)
+    ordered.factor(_factor)
     steps = positions(size, ordered.columns)[:count]
-    return Dependence(lu.inverse_pivots[steps] == 0, lu.work[steps] != 0)
+    return Dependence(ordered.lu.inverse_pivots[steps] == 0, ordered.lu.work[steps] != 0)
 
 
 def _compute_residues(values: Floats) -> Indices:
@@ -74,12 +79,12 @@ def _invert(residue: int) -> int:
 
 @entry
 def _factor(lu: LU) -> int:
-    """Eliminate, and leave a generic null vector in `work`. Return 0 if more memory is needed."""
+    """Eliminate, and leave a generic null vector in `work`."""
     forget_pivots(lu)
     for j in range(lu.size):
         first = reach(lu, j)
-        if is_interrupted(lu, lu.size - first) or not has_room(lu, j, first):
-            return 0
+        if not can_continue(lu, j, first):
+            return NEEDS_MEMORY
         pivot_row = _eliminate_column(lu, j, first)
         inverse = _invert(int(lu.work[pivot_row])) if pivot_row >= 0 else 0
         store_column(lu, j, first, pivot_row, 1.0)
@@ -87,7 +92,7 @@ def _factor(lu: LU) -> int:
         for k in range(lu.lower_starts[j], lu.lower_starts[j + 1]):
             lu.lower[k] = int(lu.lower[k]) * inverse % _PRIME
     _compute_null_vector(lu)
-    return 1
+    return FACTORED
 
 
 @routine

@@ -54,17 +54,17 @@ class SuiteSparseSolver:
             self.is_used = True
             return
         self._callbacks = [lu.new_callback(each) for each in (self._factor, self._solve)]
-        lu.outside_factor, lu.outside_solve = (each.address for each in self._callbacks)
+        lu.external_factor, lu.external_solve = (each.address for each in self._callbacks)
 
     def close(self) -> None:
-        self._lu.outside_factor = self._lu.is_outside = 0
+        self._lu.external_factor = self._lu.is_external = 0
 
     def _factor(self, _: int) -> None:
         lu = self._lu
-        lu.is_outside = 0
+        lu.is_external = 0
         if (solve := self._method.factor(lu.values[:-1])) is not None:
             self._solved, self.is_used = solve, True
-            lu.is_outside, lu.nullity, lu.has_pivots = 1, 0, 0
+            lu.is_external, lu.nullity, lu.has_pivots = 1, 0, 0
             lu.operations = _COSTLY * (self._work > _THIN_FACTORS)
         elif not self.is_used:
             self.close()

@@ -67,10 +67,9 @@ def find_supernodes(lu: LU) -> None:
         _sort(rows, lu.lower, starts[j], starts[j + 1])
         _sort(lu.upper_rows, lu.upper, lu.upper_starts[j], lu.upper_starts[j + 1])
         count = starts[j + 1] - starts[j]
-        joins = (
-            count > 0 and rows[starts[j]] == j + 1 and starts[j + 2] - starts[j + 1] == count - 1
-        )
-        for k in range(starts[j] + 1, starts[j + 1] if joins else 0):
+        joins = count > 0 and rows[starts[j]] == j + 1
+        joins = joins and starts[j + 2] - starts[j + 1] == count - 1
+        for k in range(starts[j] + 1, starts[j + 1]):
             joins = joins and rows[k] == rows[k + count - 1]
         lu.run_length[j] = lu.run_length[j + 1] + 1 if joins else 1
     lu.has_supernodes, lu.has_mirror = 1, starts[lu.size] == lu.upper_starts[lu.size]

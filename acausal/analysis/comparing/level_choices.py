@@ -60,7 +60,7 @@ class LevelChoices:
     def _survey(self, rules: tuple[Rule, ...]) -> _Found:
         own = () if self._is_default else self._own
         survey = LevelSurvey(own + self._rules + rules, self._is_default)
-        Hierarchy(FlatModel.empty().names, survey).add(self._system, "")
+        Hierarchy(FlatModel().names, survey).add(self._system, "")
         self._used |= survey.used
         return survey.found
 

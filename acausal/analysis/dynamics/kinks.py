@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from acausal.compiler.flat.event_tables import AT_LEAST
 from acausal.compiler.structure.diagnostics import describe_rows
 from acausal.compiler.structure.equations import GenericPoint
 from acausal.core.arrays import Floats, Indices, indices, joined
 from acausal.core.errors import warn
+from acausal.core.knowns import AT_LEAST
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.program import Program
 from acausal.symbolic.nodes import walk

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from acausal.compiler.flat.batches import Batch, find_incidence
 from acausal.compiler.structure.rounding import CancellingSums
 from acausal.core.arrays import Indices, Mask, indices, ints
 from acausal.native import objects
-from acausal.native.records import address_of
+from acausal.native.records import Kernel, address_of
 from acausal.sparse.pattern import find_distinct_entries
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import (
@@ -32,15 +31,6 @@ _EXPONENTIALS = {"exp": "exp", "expm1": "exp", "sinh": "cosh", "cosh": "sinh"}  
 _MAX_OPTIMISED_LINES = 30_000  # LLVM's optimiser takes seconds for more IR
 
 
-@dataclass(frozen=True)
-class KernelTable:
-    """The argument table of a kernel. It keeps alive the arrays and the code that it points to."""
-
-    entries: Indices
-    arrays: list[Any]
-    calls: Calls
-
-
 class Formulas:
     """A kernel that adds the value of each term to its row."""
 
@@ -52,13 +42,14 @@ class Formulas:
         self._calls = [llvm.find_calls(template) for template in templates]
         self._hints = [llvm.lay_out_hints(template) for template in templates]
         self.has_calls = any(self._calls)
-        self.residual = self._library.address("residual")
+        self._residual = self._library.address("residual")
         self._indices = [ints(np.column_stack([batch.slots, batch.rows])) for batch in batches]
         self._places = [ints([])] * len(batches)
 
-    def make_table(self, p: ParameterArray, calls: Calls) -> KernelTable:
-        """Return the argument table for one run with these parameter values."""
-        table = KernelTable(self._fixed_entries.copy(), [p.tables], calls)
+    def bind(self, p: ParameterArray, calls: Calls) -> Kernel:
+        """Return the kernel with its table of arguments for these parameter values."""
+        table = self._fixed_entries.copy()
+        referenced: list[Any] = [p.tables, self._indices, self._places, self._library]
         for index, batch in enumerate(self._batches):
             coefficients = np.ascontiguousarray(p[batch.parameters])
             arrays: dict[int, Any] = {llvm.COEFFICIENTS: coefficients}
@@ -71,10 +62,9 @@ class Formulas:
                     for own, members in p.group_by_table(batch.parameters[:, operand.value]):
                         hints[members, first] = find_header(own)
             for column, array in arrays.items():
-                table.entries[index, column] = address_of(array)
-            table.arrays.append(arrays)
-        table.arrays.append((self._indices, self._places, self._library))
-        return table
+                table[index, column] = address_of(array)
+            referenced.append(arrays)
+        return Kernel(self._residual, table, referenced, calls)
 
     @functools.cached_property
     def _fixed_entries(self) -> Indices:

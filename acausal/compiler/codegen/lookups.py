@@ -33,7 +33,7 @@ _FIELDS = {
     "period": "double",
     "recurrence": "double",
 }
-FLOOR = "declare double @llvm.floor.f64(double) nounwind memory(none)"
+_FLOOR = "declare double @llvm.floor.f64(double) nounwind memory(none)"
 
 _headers: weakref.WeakKeyDictionary[Piecewise, Indices] = weakref.WeakKeyDictionary()
 
@@ -61,7 +61,7 @@ def write_function(reading: Reading) -> tuple[str, set[str]]:
     count = len(reading.orders)
     axes = (f"{n}h" if k in reading.frozen_axes else str(n) for k, n in enumerate(reading.orders))
     name = "@lookup." + ".".join(axes)
-    needed = {FLOOR, _SEARCH, _FIND, _HOLD, _write_lookup(name, reading)}
+    needed = {_FLOOR, _SEARCH, _FIND, _HOLD, _write_lookup(name, reading)}
     needed.update(map(_write_series, reading.orders))
     if count > 1:
         needed.update(map(_write_weights, reading.orders))
@@ -302,8 +302,8 @@ def _write_lookup(name: str, reading: Reading) -> str:
     return "\n".join([*lines, f"%value = call double {series}", "ret double %value\n}"])
 
 
-def _write_placement(k: int, is_discrete: bool) -> str:
-    callee, aid = ("@hold", f"double %held{k}") if is_discrete else ("@find", f"ptr %hint{k}")
+def _write_placement(k: int, is_frozen: bool) -> str:
+    callee, aid = ("@hold", f"double %held{k}") if is_frozen else ("@find", f"ptr %hint{k}")
     return f"""%axis{k} = getelementptr i64, ptr %header, i64 {1 + k * len(_FIELDS)}
 %hint{k} = getelementptr i64, ptr %hints, i64 {1 + k}
 %place{k} = call {{ptr, double}} {callee}(ptr %axis{k}, double %x{k}, {aid})

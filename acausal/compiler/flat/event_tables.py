@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_type_hints
 
 import numpy as np
 
@@ -16,11 +16,6 @@ from acausal.compiler.flat.batches import Batch
 from acausal.core.arrays import Indices, indices, joined
 from acausal.core.knowns import locate_discrete_state, number_discrete_state
 from acausal.ir.names import ORDERS
-
-# The relations that an event can watch. EQUAL gives 0, 1 or 2 for below, at and above the level.
-# TICK is the instant of a sample. PIECE counts the breakpoints of a table that have been passed.
-# STARTED is 0 while the start is searched for, and 1 from then on.
-ABOVE, AT_LEAST, EQUAL, FLOOR, TICK, PIECE, STARTED = range(7)
 
 NONE = -1
 
@@ -44,6 +39,7 @@ class StateEvents(NamedTuple):
 
     position: Indices
     kind: Indices
+    """One of the kinds in `core.knowns`, such as ABOVE."""
     slot: Indices
     level: Indices
     """A row of `logic`, or a line of `Pieces`."""
@@ -121,20 +117,6 @@ class Delays(NamedTuple):
     """The parameter that holds the delay time."""
 
 
-TABLES: dict[str, Any] = {
-    "origins": Origins,
-    "discretes": Discretes,
-    "state_events": StateEvents,
-    "pieces": Pieces,
-    "time_events": TimeEvents,
-    "schedules": Schedules,
-    "definitions": Definitions,
-    "pre_values": PreValues,
-    "actions": Actions,
-    "delays": Delays,
-}
-
-
 @dataclass(frozen=True)
 class Events:
     origins: Origins
@@ -202,3 +184,9 @@ class Events:
         """Return the part and the number of the source line of a discrete state."""
         index = number_discrete_state(position)
         return int(self.origins.part[index]), int(self.origins.source[index])
+
+
+TABLES: dict[str, Any] = {
+    name: kind for name, kind in get_type_hints(Events).items() if hasattr(kind, "_fields")
+}
+"""The class of each table in `Events`."""

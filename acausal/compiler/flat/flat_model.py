@@ -37,14 +37,14 @@ _no_indices = functools.partial(indices, ())
 
 @dataclass(frozen=True)
 class Parameters:
-    given: ParameterArray
+    given: ParameterArray = field(default_factory=lambda: ParameterArray(floats(CONSTANTS)))
     """The numbers and tables that are given. An entry is NaN where there is no value yet."""
-    bindings: list[Batch]
+    bindings: list[Batch] = field(default_factory=list)
     """Formulas for other parameters. The row of a term is the parameter that it computes."""
-    named: Indices
+    named: Indices = field(default_factory=_no_indices)
     """The parameters that have a path. The others are constants and start values."""
-    low: Floats
-    high: Floats
+    low: Floats = field(default_factory=lambda: floats([]))
+    high: Floats = field(default_factory=lambda: floats([]))
 
 
 class Requirement(NamedTuple):
@@ -182,72 +182,42 @@ class Rewiring(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FlatModel:
-    """The product of lowering, on which the structural passes work."""
+    """The product of lowering, on which the structural passes work. By default it is empty."""
 
-    names: Names
-    parameters: Parameters
-    batches: list[Batch]
-    sources: list[Source]
-    row_source: Indices
-    row_part: Indices
+    names: Names = field(default_factory=Names)
+    parameters: Parameters = field(default_factory=Parameters)
+    batches: list[Batch] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=lambda: list(IMPLIED_SOURCES))
+    row_source: Indices = field(default_factory=_no_indices)
+    row_part: Indices = field(default_factory=_no_indices)
     """The part that wrote each row, or -1 for a balance of flows."""
-    imbalances: list[Imbalance]
-    requirements: list[Requirement]
-    lookups: list[Lookup]
-    events: Events
-    energy: EnergyTerms
-    mechanism: Mechanism
-    drawings: Drawings
-    topology: Topology
+    imbalances: list[Imbalance] = field(default_factory=list)
+    requirements: list[Requirement] = field(default_factory=list)
+    lookups: list[Lookup] = field(default_factory=list)
+    events: Events = field(default_factory=Events.empty)
+    energy: EnergyTerms = field(default_factory=EnergyTerms)
+    mechanism: Mechanism = field(default_factory=Mechanism)
+    drawings: Drawings = field(default_factory=lambda: Drawings([], [], 0))
+    topology: Topology = field(default_factory=Topology.empty)
     """The connections as they were written, whatever a run has rewired."""
-    node_of: Indices
+    node_of: Indices = field(default_factory=_no_indices)
     """The variable that stands for each variable. Connected across variables are one unknown."""
-    balance_row: Indices
+    balance_row: Indices = field(default_factory=_no_indices)
     """For an across variable at a connection, the row that balances its flows; otherwise -1."""
-    input_row: dict[int, int]
+    input_row: dict[int, int] = field(default_factory=dict)
     """The row that drives each input."""
-    driven_inputs: frozenset[int]
+    driven_inputs: frozenset[int] = frozenset()
     """The inputs that follow something other than their own parameter."""
-    start: Indices
+    start: Indices = field(default_factory=_no_indices)
     """For each variable the parameter that holds its declared start value, or -1."""
-    auxiliaries: list[Batch]
+    auxiliaries: list[Batch] = field(default_factory=list)
     """The formulas of the auxiliary variables, in order. The row of a term is its variable."""
-    initial: dict[int, int]
+    initial: dict[int, int] = field(default_factory=dict)
     """The hard conditions: for a slot, the parameter that holds its value."""
-    guess: dict[int, int]
+    guess: dict[int, int] = field(default_factory=dict)
     rewiring: Rewiring | None = None
     warnings: tuple[str, ...] = ()
     """The warnings of the front end, which the reports of later runs repeat."""
-
-    @classmethod
-    def empty(cls) -> FlatModel:
-        none = indices([])
-        return cls(
-            names=Names(),
-            parameters=Parameters(
-                ParameterArray(floats(CONSTANTS)), [], none, floats([]), floats([])
-            ),
-            batches=[],
-            sources=list(IMPLIED_SOURCES),
-            row_source=none,
-            row_part=none,
-            imbalances=[],
-            requirements=[],
-            lookups=[],
-            events=Events.empty(),
-            energy=EnergyTerms(),
-            mechanism=Mechanism(),
-            drawings=Drawings([], [], 0),
-            topology=Topology.empty(),
-            node_of=none,
-            balance_row=none,
-            input_row={},
-            driven_inputs=frozenset(),
-            start=none,
-            auxiliaries=[],
-            initial={},
-            guess={},
-        )
 
     @property
     def row_count(self) -> int:

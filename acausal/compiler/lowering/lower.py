@@ -25,7 +25,7 @@ from acausal.tables.parameter_array import ParameterArray
 
 def lower_model(model: ModelIR, base: FlatModel | None = None) -> FlatModel:
     """Return the flat model. For an extension, `base` is the flat model that it extends."""
-    base = base or FlatModel.empty()
+    base = base or FlatModel()
     builder = FlatBuilder(base, model)
     _add_discrete_variables(builder)
     sets = ConnectionSets(builder)

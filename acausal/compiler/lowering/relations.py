@@ -12,11 +12,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from acausal.compiler.flat.event_tables import ABOVE, AT_LEAST, EQUAL, FLOOR, NONE, STARTED, TICK
+from acausal.compiler.flat.event_tables import NONE
 from acausal.compiler.lowering.scope import Scope
 from acausal.compiler.lowering.templates import Column
 from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
+from acausal.core.knowns import ABOVE, AT_LEAST, EQUAL, FLOOR, STARTED, TICK
 from acausal.symbolic import nodes
 from acausal.symbolic.calculus import can_be_undefined, find_discrete_coefficient
 from acausal.symbolic.nodes import ONE, TIME, VARIABLES, ZERO, Node, apply, walk

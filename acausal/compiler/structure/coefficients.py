@@ -27,7 +27,7 @@ class Recipe:
     nonzero: Indices  # the values by which the compiler divided
     pinned: Indices  # the values that must not change
     numbers: Indices  # the parameters that may be tables, but were numbers
-    _reached: dict[bytes, list[Batch]] = field(default_factory=dict, init=False, repr=False)
+    _affected: dict[bytes, list[Batch]] = field(default_factory=dict, init=False, repr=False)
 
     def apply(self, parameters: ParameterArray) -> ParameterArray | None:
         """Return the parameters and coefficients, or None if they need another structure."""
@@ -49,7 +49,7 @@ class Recipe:
 
     def _find_affected(self, changed: Indices) -> list[Batch]:
         """Return the bindings that depend on these parameters. The last answer is cached."""
-        key, known = changed.tobytes(), self._reached
+        key, known = changed.tobytes(), self._affected
         if (batches := known.get(key)) is None:
             is_moved, batches = mask_of(len(self.values), changed), []
             for batch in self.bindings:
@@ -84,25 +84,25 @@ class Coefficients:
         values, numbers = self.values.take(slice(self._size)), joined(self._numbers)
         return Recipe(values, self._bindings, nonzero, pinned, numbers)
 
-    def assume_nonzero(self, slots: Indices) -> None:
-        self._nonzero.append(slots[~self._is_literal[slots]])
+    def assume_nonzero(self, places: Indices) -> None:
+        self._nonzero.append(places[~self._is_literal[places]])
 
-    def assume_unchanged(self, slots: Indices) -> None:
-        self._pinned.append(slots[~self._is_literal[slots]])
+    def assume_unchanged(self, places: Indices) -> None:
+        self._pinned.append(places[~self._is_literal[places]])
 
-    def assume_numbers(self, slots: Indices) -> None:
-        self._numbers.append(slots)
+    def assume_numbers(self, places: Indices) -> None:
+        self._numbers.append(places)
 
     def store_literals(self, values: Floats) -> Indices:
         """Return indices for numbers that no parameter can change."""
         if len(values) and values[0] in CONSTANTS and (values == values[0]).all():
             return np.full(len(values), CONSTANTS.index(values[0]))
-        slots = np.full(len(values), -1)
-        for slot, value in enumerate(CONSTANTS):
-            slots[values == value] = slot
-        numbers, which = np.unique(values[slots < 0], return_inverse=True)
-        slots[slots < 0] = self._append(numbers, literal=True)[which]
-        return slots
+        places = np.full(len(values), -1)
+        for place, value in enumerate(CONSTANTS):
+            places[values == value] = place
+        numbers, which = np.unique(values[places < 0], return_inverse=True)
+        places[places < 0] = self._append(numbers, literal=True)[which]
+        return places
 
     def derive(self, batch: Batch, node: Node) -> Indices:
         """Evaluate a constant expression for each term, and return the indices of the values."""
@@ -113,15 +113,15 @@ class Coefficients:
         batch = batch.with_template(node)
         values = batch.evaluate(batch.template, self.values)
         is_literal = self._is_literal[batch.parameters].all(axis=1)
-        slots = np.empty(len(batch), dtype=np.int64)
-        slots[is_literal] = self.store_literals(values[is_literal])
+        places = np.empty(len(batch), dtype=np.int64)
+        places[is_literal] = self.store_literals(values[is_literal])
         if not is_literal.all():
-            slots[~is_literal] = targets = self._append(values[~is_literal], literal=False)
+            places[~is_literal] = targets = self._append(values[~is_literal], literal=False)
             bound = batch.take(~is_literal)
             narrow: Any = ints  # to save memory
             read, written = narrow(bound.parameters), narrow(targets)
             self._bindings.append(Batch(bound.template, bound.slots, read, written, written))
-        return slots
+        return places
 
     def plus(self, a: Indices, b: Indices) -> Indices:
         return self._combine(_A + _B, a, b, np.maximum(a, b), np.minimum(a, b) == ZERO_PARAMETER)
@@ -145,21 +145,21 @@ class Coefficients:
         self.assume_nonzero(a)
         return self.minus_ratio(np.full_like(a, ONE_PARAMETER), a)
 
-    def _combine(self, node: Node, a: Indices, b: Indices, slots: Indices, done: Mask) -> Indices:
-        """Complete `slots` with `node(a, b)`. Where `done` holds, 0 or ±1 gave the result."""
+    def _combine(self, node: Node, a: Indices, b: Indices, places: Indices, done: Mask) -> Indices:
+        """Complete `places` with `node(a, b)`. Where `done` holds, 0 or ±1 gave the result."""
         if not done.all():
             operands = np.column_stack([a[~done], b[~done]])
             rows = operands[:, 0]
-            slots[~done] = self.derive(Batch(node, operands[:, :0], operands, rows, rows), node)
-        return slots
+            places[~done] = self.derive(Batch(node, operands[:, :0], operands, rows, rows), node)
+        return places
 
     def _append(self, values: Floats, literal: bool) -> Indices:
-        slots = np.arange(self._size, self._size + len(values))
+        places = np.arange(self._size, self._size + len(values))
         self._size += len(values)
         if self._size > len(self.values):
             self.values = self.values.with_numbers(
                 np.resize(self.values.numbers, self._size * 3 // 2)
             )
             self._is_literal = np.resize(self._is_literal, len(self.values))
-        self.values.numbers[slots], self._is_literal[slots] = values, literal
-        return slots
+        self.values.numbers[places], self._is_literal[places] = values, literal
+        return places

@@ -13,8 +13,18 @@ from acausal.compiler.flat.batches import Batch, find_incidence
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.coefficients import Coefficients
 from acausal.compiler.structure.terms import split
-from acausal.core.arrays import Floats, Indices, Mask, equal_rows, floats, joined, positions
+from acausal.core.arrays import (
+    Floats,
+    Indices,
+    Mask,
+    equal_rows,
+    floats,
+    indices,
+    joined,
+    positions,
+)
 from acausal.ir.names import ORDERS
+from acausal.sparse.pattern import search
 from acausal.symbolic.nodes import ZERO, Node, cache_by_template, parameter, substitute, walk
 from acausal.tables.parameter_array import ParameterArray
 
@@ -60,13 +70,9 @@ class EquationSet:
 
     def find_written_rows(self, rows: Indices) -> Indices:
         """Return these rows together with all rows that were combined into them."""
-        found = set(rows.tolist())
-        waiting = list(found & self.combined.keys())
-        while waiting:
-            new = set(self.combined.get(waiting.pop(), ())) - found
-            found |= new
-            waiting += new
-        return np.array(sorted(found), dtype=np.int64)
+        pairs = [(row, other) for row, others in self.combined.items() for other in others]
+        tails, heads = indices(pairs).reshape(-1, 2).T
+        return np.flatnonzero(search(tails, heads, self.flat.row_count, rows)[0])
 
 
 def connect_variables(flat: FlatModel) -> list[Batch]:

@@ -31,7 +31,7 @@ from acausal.core.arrays import Floats, Indices, Mask, equal_rows, indices, ints
 from acausal.ir.names import MINUS_ONE_PARAMETER, ORDERS, ZERO_PARAMETER
 from acausal.sparse.echelon import Row, eliminate
 from acausal.sparse.matching import Matching, match
-from acausal.sparse.pattern import compress, label_components
+from acausal.sparse.pattern import build_graph, label_components
 from acausal.sparse.rank import find_column_dependence
 from acausal.symbolic.nodes import ONE, ZERO, substitute, variable
 
@@ -154,8 +154,10 @@ def _combine_rows(
     pool = select_rows(equations.batches, mask_of(len(dependent), sources))
     for lag in range(lags.max() + 1):
         now = lags == lag
+        count = int(now.sum())
+        pairs_of_row = build_graph(sources[now], np.arange(count), max(len(dependent), count))
         for batch in pool:
-            term, pair = _pair_terms(batch.rows, sources[now], len(dependent))
+            term, pair = pairs_of_row[batch.rows].nonzero()
             terms.append((replace(batch.take(term), rows=targets[now][pair]), weights[now][pair]))
         pool = [part for batch in pool for part in differentiate_terms(batch)]
     kept = select_rows(equations.batches, ~mask_of(len(dependent), targets))
@@ -198,15 +200,6 @@ def _find_combinations(
         if row not in pivots
     }
     return {row: w for row, w in combinations.items() if len(w) > 1 or row in repeats}
-
-
-def _pair_terms(term_rows: Indices, sources: Indices, row_count: int) -> tuple[Indices, Indices]:
-    """Return all indices (term, pair) for which the row of the term is the source of the pair."""
-    starts, order = compress(sources, row_count)
-    counts = indices(starts[term_rows + 1] - starts[term_rows])
-    term = np.repeat(np.arange(len(term_rows)), counts)
-    within = np.arange(len(term)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return term, order[starts[term_rows[term]] + within]
 
 
 def _sum_terms(equations: EquationSet, terms: list[tuple[Batch, Floats]]) -> list[Batch]:

@@ -30,7 +30,7 @@ _HARD, _GUESSED, _DEFAULT, _FREE = 0.0, 1e-2, 1.0, 1e4
 _MAX_ITERATIONS, _PATIENCE = 80, 8
 _MAX_MOVE = 0.5  # of a joint, in one iteration
 _CLOSED_GAP = 1e-12
-_SHAKES = (0.0, 0.01, 0.1, 0.1, 0.3, 0.3, 1.0, 1.0, 1.0, 2.0, 2.0, 3.0, 3.0)  # one for each attempt
+_PERTURBATIONS = (0.0, 0.01, 0.1, 0.1, 0.3, 0.3, 1.0, 1.0, 1.0, 2.0, 2.0, 3.0, 3.0)  # in turn
 _ASIDE = 0.05, 0.3  # how far the joints are moved to leave a singular pose
 _MIN_SINGULAR_VALUE = 1e-8
 
@@ -68,10 +68,10 @@ class Kinematics:
         """Solve for the `variables` nearest to their guesses. On failure, perturb the guesses."""
         can_move = self._is_joint & (self._mobility > _HARD)
         self._first = self._place_frames(self._first)
-        for shake in _SHAKES[: None if can_move.any() else 1]:
+        for size in _PERTURBATIONS if can_move.any() else (0.0,):
             x = self._first.copy()
-            x[can_move] += shake * self._rng.uniform(-1, 1, np.count_nonzero(can_move))
-            x = self._place_frames(x) if shake else x
+            x[can_move] += size * self._rng.uniform(-1, 1, np.count_nonzero(can_move))
+            x = self._place_frames(x) if size else x
             if (pose := self._solve(x, self._mobility)) is not None:
                 return pose
         return self._drive_to_conditions()
@@ -89,7 +89,8 @@ class Kinematics:
         poses = [x]
         for distance in _ASIDE:
             moved = x + distance * self._is_joint * self._rng.uniform(-1, 1, len(x))
-            poses += [pose for pose in [self._solve(moved, mobility)] if pose is not None]
+            if (pose := self._solve(moved, mobility)) is not None:
+                poses.append(pose)
         partials = list(map(self.compute_constraint_partials, poses))
         loop_of = self._flat.mechanism.loop_of
         partials = [each for each in partials if _has_clear_rank(each)] or partials
@@ -224,9 +225,8 @@ def _find_kinematic_rows(flat: FlatModel, batches: list[Any], matters: Mask) -> 
     variables, is_row = slots // ORDERS, np.isin(flat.row_part, flat.mechanism.parts)
     is_flow = flat.names.collect_attribute("role", object) == "through"
     is_row[rows[(slots % ORDERS > 0) | is_flow[variables]]] = False
-    is_row[joined([b.rows for b in batches if b.template.reads & (TIME_OR_FLAG | DISCRETE)])] = (
-        False
-    )
+    varying = [b.rows for b in batches if b.template.reads & (TIME_OR_FLAG | DISCRETE)]
+    is_row[joined(varying)] = False
     while True:
         uses = np.bincount(variables[is_row[rows]], minlength=flat.variable_count)
         loose = rows[is_row[rows] & (uses[variables] == 1) & ~matters[variables]]

@@ -65,13 +65,13 @@ class Elimination:
         line_of = needed.searchsorted
         stored = np.flatnonzero(self.place_in_z[needed] > GROUND)
         read = [step.find_discrete_positions(p, step.template).ravel() for step in steps]
-        held = np.unique(joined(read))
-        first_known = np.count_nonzero(self.place_in_z >= 0) + 1 if len(held) else 0
+        positions = np.unique(joined(read))
+        first_known = np.count_nonzero(self.place_in_z >= 0) + 1 if len(positions) else 0
         return SlotReader(
             size=len(needed),
             stored=stored,
-            held=held,
-            places=joined([self.place_in_z[needed[stored]], first_known + held]),
+            positions=positions,
+            places=joined([self.place_in_z[needed[stored]], first_known + positions]),
             steps=[
                 replace(step, slots=line_of(step.slots), rows=line_of(step.rows))
                 for step in reversed(steps)
@@ -86,7 +86,7 @@ class SlotReader:
 
     size: int
     stored: Indices  # the lines that are copied from z
-    held: Indices  # the positions of the discrete states that it reads
+    positions: Indices  # of the discrete states that it reads
     places: Indices  # where both are in a point, which is z, a spare place and the knowns
     steps: list[Batch]
     aliases: Aliases
@@ -105,7 +105,7 @@ class SlotReader:
     ) -> tuple[Floats, SampledKnowns]:
         table = np.zeros((self.size, len(t)))
         table[self.stored] = z[: len(self.stored)]
-        knowns = SampledKnowns(t, self.held, z[len(self.stored) :], impulse, is_steady)
+        knowns = SampledKnowns(t, self.positions, z[len(self.stored) :], impulse, is_steady)
         for step in self.steps:
             terms = step.evaluate(step.template, p, table, knowns)
             if len(t) == 1 or terms.size <= _FEW_TERMS:
@@ -122,21 +122,17 @@ class SampledKnowns:
     """Stands in for the knowns, at many times."""
 
     t: Floats
-    held: Indices
+    positions: Indices
     values: Floats
     impulse: float
     is_steady: bool
 
     def __getitem__(self, positions: Any) -> Any:
         if np.ndim(positions):
-            return self.values[self.held.searchsorted(positions)]
-        if positions == IS_STEADY:
-            return float(self.is_steady)
-        return (
-            self.t
-            if positions == TIME
-            else self.impulse * (positions in (IMPULSE, DISCRETE_IMPULSE))
-        )
+            return self.values[self.positions.searchsorted(positions)]
+        if positions in (IMPULSE, DISCRETE_IMPULSE):
+            return self.impulse
+        return {TIME: self.t, IS_STEADY: float(self.is_steady)}.get(positions, 0.0)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from acausal.core.arrays import (
     Indices,
     Mask,
     distinct,
+    indices,
     joined,
     mask_of,
     narrow,
@@ -218,26 +219,30 @@ def _add_derivatives(
 
 
 def _eliminate(
-    batches: list[Batch], row_count: int, roles: _Roles, required: Indices, factors: Coefficients
+    batches: list[Batch],
+    row_count: int,
+    roles: _Roles,
+    required: Indices,
+    coefficients: Coefficients,
 ) -> tuple[Aliases, Indices, Stamper]:
     """Eliminate aliases and explicit variables. Also return the remaining state candidates.
 
     Newton's method judges a time derivative by its state, which hardly moves in a short step. So if
     a derivative is read nonlinearly, this is repeated with one of its aliases as an unknown.
     """
-    size, nonlinear = len(roles.order), required[:0]
+    size, last = len(roles.order), indices([])
     is_derivative = mask_of(size, np.flatnonzero(roles.is_candidate) + 1) & ~roles.is_candidate
     while True:
-        left, aliases, candidates = _remove_aliases(batches, row_count, roles, factors, nonlinear)
+        left, aliases, candidates = _remove_aliases(batches, row_count, roles, coefficients, last)
         kept = mask_of(size, joined([[GROUND], candidates, candidates + 1]))
-        kept[aliases.root[joined([required, nonlinear])]] = True
-        stamper = Stamper(left, kept, roles.flat.row_part, factors)
+        kept[aliases.root[joined([required, last])]] = True
+        stamper = Stamper(left, kept, roles.flat.row_part, coefficients)
         stamper.run()
         is_nonlinear = mask_of(size, terms.find_nonlinear_slots(stamper.batches)) & is_derivative
         is_nonlinear &= mask_of(size, aliases.root[roles.order == 0])
-        if len(nonlinear) or not is_nonlinear.any():
+        if len(last) or not is_nonlinear.any():
             return aliases, candidates, stamper
-        nonlinear = np.flatnonzero(is_derivative & is_nonlinear[aliases.root])
+        last = np.flatnonzero(is_derivative & is_nonlinear[aliases.root])
 
 
 def _remove_aliases(

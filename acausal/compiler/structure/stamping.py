@@ -158,37 +158,34 @@ class Stamper:
 
     def _choose_definitions(self) -> tuple[list[Batch], Indices]:
         """Return definitions that do not read each other, and the rows that they come from."""
-        offers = list(self._list_offers())
-        if not offers:
+        candidates = list(self._list_candidates())
+        if not candidates:
             return [], joined([])
-        rows = joined([batch.rows for batch, _ in offers])
-        slots = joined([batch.slots[:, column] for batch, column in offers])
-        # A whole offer has one cost, so that equal parts are treated alike. The pseudo-random
+        rows = joined([batch.rows for batch, _ in candidates])
+        slots = joined([batch.slots[:, column] for batch, column in candidates])
+        # A whole batch has one cost, so that equal parts are treated alike. The pseudo-random
         # fraction breaks a chain of definitions in many places at once.
-        costs = [len(b.columns) + (index * 0.618) % 1 for index, (b, _) in enumerate(offers)]
-        cost = np.repeat(costs, [len(batch) for batch, _ in offers])
+        costs = [len(b.columns) + (index * 0.618) % 1 for index, (b, _) in enumerate(candidates)]
+        cost = np.repeat(costs, [len(batch) for batch, _ in candidates])
         chosen = best_of_each(slots, cost)
         chosen = chosen[best_of_each(rows[chosen], cost[chosen])]
         is_chosen = mask_of(len(rows), self._drop_conflicts(chosen, rows, slots, cost))
         definitions = []
-        ends = np.cumsum([len(batch) for batch, _ in offers])
-        for (batch, column), taken in zip(offers, np.split(is_chosen, ends[:-1]), strict=True):
+        ends = np.cumsum([len(batch) for batch, _ in candidates])
+        for (batch, column), taken in zip(candidates, np.split(is_chosen, ends[:-1]), strict=True):
             if len(part := batch.take(taken)):
                 rest = substitute(part.template, {variable(column): ZERO})
                 factor = self._invert_coefficient(part, column)
                 definitions.append(scale_terms(part, rest, factor, part.slots[:, column]))
         return merge_batches(definitions, keep_zeros=True), rows[is_chosen]
 
-    def _list_offers(self) -> Iterator[tuple[Batch, int]]:
+    def _list_candidates(self) -> Iterator[tuple[Batch, int]]:
         """Yield the equations that have one term, each with a column that it could define."""
         terms_in_row = np.bincount(
             joined([b.rows for b in self.batches]), minlength=self._row_count
         )
-        uses, is_local, partials = (
-            self.count_uses(),
-            self._find_local_slots(),
-            self._find_largest_partials(),
-        )
+        uses, is_local = self.count_uses(), self._find_local_slots()
+        partials = self._find_largest_partials()
         for batch in select_rows(self.batches, terms_in_row == 1):
             is_cheap = (uses - 1) * (len(batch.columns) - 1) <= _MAX_COPIED
             wanted = is_local & is_cheap & (uses > 1) & ~self.kept
@@ -241,10 +238,14 @@ class Stamper:
     def _drop_conflicts(
         self, chosen: Indices, rows: Indices, slots: Indices, cost: np.ndarray
     ) -> Indices:
-        offer_of_row, offer_of_slot = np.full(self._row_count, -1), np.full(len(self.kept), -1)
-        offer_of_row[rows[chosen]], offer_of_slot[slots[chosen]] = chosen, chosen
+        """Of two chosen candidates of which one reads the other, drop the more costly."""
+        of_row, of_slot = (
+            np.full(self._row_count, -1),
+            np.full(len(self.kept), -1),
+        )
+        of_row[rows[chosen]], of_slot[slots[chosen]] = chosen, chosen
         entry_rows, entry_slots = find_incidence(self.batches)
-        reader, read = offer_of_row[entry_rows], offer_of_slot[entry_slots]
+        reader, read = of_row[entry_rows], of_slot[entry_slots]
         clash = (reader >= 0) & (read >= 0) & (reader != read)
         reader, read = reader[clash], read[clash]
         scramble = 0.618 * np.arange(len(cost)) % 1

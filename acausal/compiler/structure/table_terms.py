@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from acausal.compiler.flat.batches import Batch, merge_batches
-from acausal.compiler.flat.event_tables import PIECE, Events, Origins, Pieces, StateEvents
+from acausal.compiler.flat.event_tables import Events, Origins, Pieces, StateEvents
 from acausal.compiler.flat.flat_model import FIXED, FlatModel
 from acausal.compiler.structure.coefficients import Coefficients
 from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices, joined
+from acausal.core.knowns import PIECE
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import TABLES, TIME, VARIABLES, ZERO, Node, rewrite, walk
 from acausal.tables.parameter_array import ParameterArray
@@ -105,10 +106,10 @@ def find_continuities(p: ParameterArray, tables: Indices, axis: int) -> Floats:
 
 
 def have_same_jumps(
-    partials: list[TableDerivatives], p: ParameterArray, other: ParameterArray
+    derivatives: list[TableDerivatives], p: ParameterArray, other: ParameterArray
 ) -> bool:
     """Return whether both sets of parameters need events for the pieces of the same tables."""
-    for each in partials:
+    for each in derivatives:
         a, b = (find_continuities(q, each.tables, each.axis) for q in (p, other))
         if (np.minimum(a, each.orders) != np.minimum(b, each.orders)).any():
             return False
@@ -125,7 +126,7 @@ class PieceHolder:
     def __init__(self, flat: FlatModel, flat_slots: Indices, coefficients: Coefficients) -> None:
         self._flat, self._flat_slots, self._coefficients = flat, flat_slots, coefficients
         self._numbers: dict[tuple[int, int, int], int] = {}  # the event of a (table, axis, slot)
-        self._rows: list[int] = []
+        self._rows: dict[int, int] = {}  # for each event, the first row that needs it
         self._jumping: set[int] = set()
 
     def hold(self, batches: list[Batch]) -> list[Batch]:
@@ -139,12 +140,13 @@ class PieceHolder:
             return events
         tables, axes, slots = np.transpose(list(self._numbers))
         lines, positions = np.arange(count), events.locate_new_states(np.arange(count))
-        origins = flat.row_part[self._rows], flat.row_source[self._rows]
-        switches = positions, np.full(count, PIECE), slots, lines
+        rows = list(self._rows.values())
+        origins = flat.row_part[rows], flat.row_source[rows]
+        added = positions, np.full(count, PIECE), slots, lines
         return replace(
             events,
             origins=Origins(*map(joined, zip(events.origins, origins, strict=True))),
-            state_events=StateEvents(*map(joined, zip(events.state_events, switches, strict=True))),
+            state_events=StateEvents(*map(joined, zip(events.state_events, added, strict=True))),
             pieces=Pieces(positions, tables, axes, indices(np.isin(lines, list(self._jumping)))),
         )
 
@@ -160,7 +162,7 @@ class PieceHolder:
         if not jumps.any():
             return [batch]
         return [
-            self._hold_pieces(batch.take(members), [e for e, j in zip(free, own, strict=True) if j])
+            self._hold_pieces(batch.take(members), list(compress(free, own)))
             for own, members in equal_rows(jumps)
         ]
 
@@ -184,7 +186,7 @@ class PieceHolder:
         numbers = []
         for table, slot, row in zip(tables, slots, batch.origins.tolist(), strict=True):
             numbers.append(self._numbers.setdefault((table, axis, slot), len(self._numbers)))
-            self._rows += [row] * (len(self._numbers) - len(self._rows))
+            self._rows.setdefault(numbers[-1], row)
         if not any(call.args[0].value.orders):
             self._jumping.update(numbers)
         return self._coefficients.store_literals(

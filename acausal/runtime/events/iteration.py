@@ -27,7 +27,7 @@ from acausal.runtime.events.logic import DiscreteLogic, compute_resolution, upda
 from acausal.runtime.events.state_events import StateEventSet
 from acausal.runtime.integrators.methods import EVENT_KINDS
 from acausal.runtime.nonlinear.newton import solve_with_nudges
-from acausal.runtime.nonlinear.square_system import SquareSystem, solve_for_residual
+from acausal.runtime.nonlinear.square_system import SquareSystem, choose_minimum_norm, solve_for
 from acausal.runtime.output.recorder import EventRecorder, log_event, log_part, log_values
 from acausal.runtime.problem import (
     DERIVATIVE,
@@ -39,7 +39,7 @@ from acausal.runtime.problem import (
     set_discrete,
 )
 from acausal.runtime.status import AT_IMPULSE, ENDLESS_ITERATION, OK, REPEAT, ZENO
-from acausal.sparse.blocks import copy
+from acausal.sparse.vectors import add_line, copy, set_line
 
 # The phases: solve G and revise the modes; do the same under an impulse; let the states jump; run
 # the actions of `when` clauses.
@@ -179,7 +179,7 @@ def _search_again(event: EventIteration) -> None:
 def _find_changed_time_event(event: EventIteration) -> int:
     """Return the position of the first time event that has changed in this event, or -1."""
     for k in range(event.logic.time_event_count):
-        position = event.logic.time_events[5 * k]
+        position = event.logic.positions[k]
         if event.problem.knowns[position] != event.before[position]:
             return int(position)
     return -1
@@ -210,7 +210,7 @@ def _compute_impulses(event: EventIteration, system: SquareSystem) -> None:
     problem = event.problem
     for attempt in range(1 if problem.is_linear else 2):
         if attempt:
-            move_states(event, 0.5)
+            move_states(problem, problem.z, 0.5, event.impulses, 1)
             set_impulse(problem, LARGE_FORCE)
             if solve_with_nudges(problem, system) != OK:
                 break
@@ -219,10 +219,10 @@ def _compute_impulses(event: EventIteration, system: SquareSystem) -> None:
         set_impulse(problem, 2 * LARGE_FORCE)
         evaluate_residual(problem)
         for row in range(problem.row_count):  # G is linear in the force, so this is exact
-            problem.residual[row] = (
-                problem.saved_residual[row] - problem.residual[row]
-            ) / LARGE_FORCE
-        solve_for_residual(problem, system, 0.0)
+            change = problem.saved_residual[row] - problem.residual[row]
+            problem.residual[row] = change / LARGE_FORCE
+        solve_for(system, problem.residual)
+        choose_minimum_norm(system, system.correction, 0.0, problem.z, 1)
         for j in range(system.size):
             event.impulses[system.unknowns[j]] = system.correction[j]
     set_impulse(problem, 0.0)
@@ -231,30 +231,31 @@ def _compute_impulses(event: EventIteration, system: SquareSystem) -> None:
 
 
 @routine
-def move_states(event: EventIteration, share: float) -> None:
-    """Move each state by a share of its jump, which is the impulse of its time derivative."""
-    problem = event.problem
+def move_states(problem: Problem, point: Floats, share: float, by: Floats, width: int) -> None:
+    """Move each state in z, or its sensitivities, by a share of the impulse of its derivative."""
     for place in range(1, problem.z_size):
         if problem.roles[place] & DERIVATIVE:  # a derivative lies right after its variable
-            problem.z[place - 1] += share * event.impulses[place]
+            add_line(point, place - 1, share, by, place, width)
 
 
 @routine
 def _jump(event: EventIteration) -> None:
     problem = event.problem
-    move_states(event, 1.0)
+    move_states(problem, problem.z, 1.0, event.impulses, 1)
     for place in range(1, problem.z_size):
         if problem.roles[place] & DERIVATIVE:
             event.actions.has_reset |= abs(event.impulses[place]) > problem.atol[place - 1]
-    _forget_jumps(problem)
+    forget_jumps(problem, problem.z, 1)
     _search_again(event)
     problem.has_changed = 1
 
 
 @routine
-def _forget_jumps(problem: Problem) -> None:
+def forget_jumps(problem: Problem, point: Floats, width: int) -> None:
+    """Let each discrete state, or its sensitivities, count as unchanged since the last jump."""
     for position in range(FIRST_DISCRETE, problem.known_count, DISCRETE_STRIDE):
-        problem.knowns[position + BEFORE_JUMP] = problem.knowns[position]
+        place = problem.z_size + 1 + position
+        set_line(point, place + BEFORE_JUMP, 1.0, point, place, width)
 
 
 @routine
@@ -277,7 +278,7 @@ def _finish(event: EventIteration) -> int:
         log_values(log, problem, 1)
         log.count += 1
     event.kind = kind
-    _forget_jumps(problem)
+    forget_jumps(problem, problem.z, 1)
     return OK if problem.is_frozen else _check_zeno(event)
 
 
@@ -300,9 +301,8 @@ def _check_zeno(event: EventIteration) -> int:
 def guess_modes(event: EventIteration) -> int:
     """Before the initialisation, set the discrete states from the time and the guess in z."""
     problem, logic, events = event.problem, event.logic, event.state_events
-    logic.ticked = logic.now = problem.knowns[TIME] + compute_resolution(
-        logic, problem.knowns[TIME]
-    )
+    time = problem.knowns[TIME]
+    logic.ticked = logic.now = time + compute_resolution(logic, time)
     update_pre_values(event.actions, problem)
     status = update_logic(logic, problem)
     state_events.begin_mode_search(events)
@@ -325,5 +325,5 @@ def arm_triggers(event: EventIteration, is_strict: int) -> int:
     close_round(event.actions, problem)
     logic.is_strict = 0
     status = update_logic(logic, problem)
-    _forget_jumps(problem)
+    forget_jumps(problem, problem.z, 1)
     return status

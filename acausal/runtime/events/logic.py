@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from acausal.core.arrays import Ints
+from acausal.core.knowns import ABOVE, AT_LEAST, EQUAL, FLOOR, STARTED, TICK
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.runtime.events.table_points import TableSchedules, evaluate_schedule
@@ -17,24 +18,19 @@ from acausal.runtime.problem import (
 )
 from acausal.runtime.status import ENDLESS_ITERATION, OK, UNDEFINED_VALUE
 
-# What the discrete state of a time event or a state event holds.
-ABOVE, AT_LEAST = 0, 1  # 1 if the value is > or >= its threshold, and else 0
-EQUAL = 2  # 0, 1 or 2 for below, at and above
-FLOOR = 3  # the value, rounded down
-TICK = 4  # 1 during a periodic sample
-PIECE = 5  # the number of a table's breakpoints below the value
-STARTED = 6  # 1 once the start values have been found
-
 
 class DiscreteLogic(Record):
     formulas: FormulaKernel
     time_event_count: int
-    # Each time event has five numbers: its position, its kind, and the rows in `formulas` of its
-    # origin, its period, and its value in case the period is infinite.
-    time_events: Ints
+    positions: Ints  # per time event
+    kinds: Ints
+    origins: Ints  # this and the next two are rows of `formulas`
+    periods: Ints
+    rests: Ints  # the value that is compared while the period is infinite
     schedules: TableSchedules
     definition_count: int
-    definitions: Ints  # each discrete equation has two numbers: its position and its formula
+    defined: Ints  # per discrete equation: its position
+    definitions: Ints  # its row of `formulas`
 
     start: float  # the time that G sees at the start
     now: float  # the latest time that counts as that of this event
@@ -59,8 +55,8 @@ def update_logic(logic: DiscreteLogic, problem: Problem) -> int:
         evaluate_formulas(logic.formulas, problem)
         values, has_changed = logic.formulas.values, False
         logic.next_time = math.inf
-        for k in range(0, 5 * logic.time_event_count, 5):
-            position, mode = logic.time_events[k], evaluate_time_event(logic, k)
+        for k in range(logic.time_event_count):
+            position, mode = logic.positions[k], evaluate_time_event(logic, k)
             if not logic.is_deferred[position] and set_discrete(problem, position, mode):
                 has_changed, logic.culprit = True, position
         for k in range(logic.schedules.size):
@@ -69,9 +65,9 @@ def update_logic(logic: DiscreteLogic, problem: Problem) -> int:
             if not logic.is_deferred[position] and set_discrete(problem, position, piece):
                 has_changed, logic.culprit = True, position
             logic.next_time = min(logic.next_time, logic.schedules.next_time)
-        for k in range(0, 2 * logic.definition_count, 2):
-            if set_discrete(problem, logic.definitions[k], values[logic.definitions[k + 1]]):
-                has_changed, logic.culprit = True, logic.definitions[k]
+        for k in range(logic.definition_count):
+            if set_discrete(problem, logic.defined[k], values[logic.definitions[k]]):
+                has_changed, logic.culprit = True, logic.defined[k]
         if not has_changed:
             return _check_periods(logic)
     return ENDLESS_ITERATION
@@ -88,13 +84,13 @@ def compute_mode(kind: int, excess: float) -> float:
 
 @routine
 def evaluate_time_event(logic: DiscreteLogic, k: int) -> float:
-    """Return the discrete state of the event at `time_events[k]`, and update `next_time`."""
-    line, values = logic.time_events, logic.formulas.values
-    kind, origin, period = line[k + 1], values[line[k + 2]], values[line[k + 3]]
+    """Return the discrete state of time event `k`, and update `next_time`."""
+    values = logic.formulas.values
+    kind, origin, period = logic.kinds[k], values[logic.origins[k]], values[logic.periods[k]]
     if kind == STARTED:
         return float(logic.has_started)
     if not abs(period) < math.inf:
-        return 0.0 if kind == TICK else compute_mode(kind, values[line[k + 4]])
+        return 0.0 if kind == TICK else compute_mode(kind, values[logic.rests[k]])
     if kind in (FLOOR, TICK):
         return _evaluate_periodic(logic, kind, origin, period)
     if origin > logic.now:
@@ -124,9 +120,9 @@ def _evaluate_periodic(logic: DiscreteLogic, kind: int, origin: float, period: f
 @routine
 def _check_periods(logic: DiscreteLogic) -> int:
     shortest = 4 * compute_resolution(logic, logic.now)
-    for k in range(0, 5 * logic.time_event_count, 5):
-        kind, period = logic.time_events[k + 1], logic.formulas.values[logic.time_events[k + 3]]
+    for k in range(logic.time_event_count):
+        kind, period = logic.kinds[k], logic.formulas.values[logic.periods[k]]
         if (kind == TICK and not period > shortest) or (kind == FLOOR and abs(period) <= shortest):
-            logic.culprit = logic.time_events[k]
+            logic.culprit = logic.positions[k]
             return UNDEFINED_VALUE
     return OK

@@ -4,10 +4,10 @@ Two events coincide if the errors of the solution could explain the time between
 `when(a | b)` would fire once or twice by luck.
 """
 
-from acausal.core.knowns import TIME
+from acausal.core.knowns import FLOOR, PIECE, TIME
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.events.logic import FLOOR, PIECE, DiscreteLogic, compute_mode
+from acausal.runtime.events.logic import DiscreteLogic, compute_mode
 from acausal.runtime.events.state_events import (
     RESOLUTION,
     StateEventSet,
@@ -222,7 +222,9 @@ def _refine_root(found: ZeroCrossing, integrator: DaeIntegrator, start: float) -
     before, past = curves.to_u(integrator, start), NEVER
     threshold = get_threshold(found.state_events, found.logic, problem, k, side)
     _load_indicator(found, integrator, k, side, threshold)
-    for iteration in range(_MAX_REFINEMENTS if found.cause == CROSSED else 0):
+    if found.cause != CROSSED:
+        return OK
+    for iteration in range(_MAX_REFINEMENTS):
         time = integrator.origin + curves.to_elapsed(integrator, found.u)
         set_time(problem, time)
         status = solve_at_event(integrator, curves.to_elapsed(integrator, found.u))
@@ -381,7 +383,9 @@ def _coincides(
     if gap <= _SAME_PLACE * (least / abs(speed)) or (gap <= 2 * lag and may_use_errors):
         return True
     other_speed = _compute_speed(found, integrator, other) if other != NO_STATE_EVENT else 0.0
-    for pattern in range(_PATTERNS if corrector.has_factors and may_use_errors else 0):
+    if not (corrector.has_factors and may_use_errors):
+        return False
+    for pattern in range(_PATTERNS):
         for j in range(system.size):
             system.direction[j] = integrator.summed_errors[j] * scatter(j, pattern)
         propagate_errors(corrector, system.direction)

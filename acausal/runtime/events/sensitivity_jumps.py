@@ -12,7 +12,7 @@ from acausal.native.routines import entry, routine
 from acausal.runtime.events import iteration, time_shifts
 from acausal.runtime.events.actions import NO_TARGET
 from acausal.runtime.events.iteration import ACTING, CONVERGED, JUMPING, LARGE_FORCE, EventIteration
-from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts
+from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts, compute_alias_sens
 from acausal.runtime.integrators import sensitivity
 from acausal.runtime.integrators.curves import StepCurve, compute_derivative, expand_differences
 from acausal.runtime.integrators.integrator import DaeIntegrator
@@ -20,9 +20,9 @@ from acausal.runtime.integrators.sensitivity import PartialDerivatives, Sensitiv
 from acausal.runtime.nonlinear.newton import solve_with_nudges
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.polynomials import TERMS
-from acausal.runtime.problem import DERIVATIVE, IN_IMPULSE, IN_RESIDUAL, STATE, Problem
+from acausal.runtime.problem import IN_IMPULSE, IN_RESIDUAL, STATE, Problem
 from acausal.runtime.status import OK
-from acausal.sparse.blocks import add_line, clear, copy, set_line
+from acausal.sparse.vectors import add_line, clear, copy, set_line
 
 
 class SensitivityJumps(Record):
@@ -39,7 +39,7 @@ class SensitivityJumps(Record):
     has_pre_values: int
     followed_in: Floats  # per action: the last round for which its sensitivities were assigned
     saved: Floats  # for an impulse: the lines of z before it
-    weights: Floats  # the sensitivities of the impulses
+    impulses: Floats  # the sensitivities of the impulses
     estimate: Floats  # those of the first attempt
 
 
@@ -49,11 +49,12 @@ def add_time_shift(
 ) -> None:
     """Turn the sensitivities into total derivatives, for an event at u whose shift is known."""
     sens, problem = jumps.sens, integrator.corrector.problem
-    for place in range(1, problem.z_size if is_in_step and jumps.reads_z else 0):
-        varies = curve.columns[place] >= 0 or curve.state_columns[place] >= 0
-        if varies and not problem.roles[place] & STATE:
-            derivative = compute_derivative(curve, integrator, place, u)
-            add_line(sens.point, place, derivative, jumps.shifts.shift, 0, sens.width)
+    if is_in_step and jumps.reads_z:
+        for place in range(1, problem.z_size):
+            varies = curve.columns[place] >= 0 or curve.state_columns[place] >= 0
+            if varies and not problem.roles[place] & STATE:
+                derivative = compute_derivative(curve, integrator, place, u)
+                add_line(sens.point, place, derivative, jumps.shifts.shift, 0, sens.width)
     _shift_states(jumps, problem, 1.0)
     jumps.solved_at, jumps.has_pre_values = problem.residual_count if is_in_step else -1, 0
 
@@ -77,7 +78,7 @@ def iterate_with_sens(jumps: SensitivityJumps, event: EventIteration, system: Sq
         _follow_actions(jumps, event)
     if status == OK and event.phase == CONVERGED:
         update_logic_sens(jumps, event)
-        _forget_jumps(jumps.sens, event.problem)
+        iteration.forget_jumps(event.problem, jumps.sens.point, jumps.sens.width)
         time_shifts.release_deferred(jumps.shifts, event.logic, event.problem)
         if event.actions.ending < 0:  # at the end of a run they stay total, since that end shifts
             _shift_states(jumps, event.problem, -1.0)
@@ -128,24 +129,23 @@ def _follow_actions(jumps: SensitivityJumps, event: EventIteration) -> None:
             continue
         jumps.followed_in[j], has_run = actions.ran_in[j], True
         target, scale = actions.targets[j], actions.scales[j]
-        for k in range(sens.width if target != NO_TARGET else 0):
+        if target == NO_TARGET:
+            continue
+        for k in range(sens.width):
             value = jumps.values[actions.formulas[j] * sens.width + k]
             if target < problem.z_size:
-                value -= time_shifts.compute_alias_sens(
-                    jumps.targets, j, sens, k, problem.z, target, 0.0
-                )
+                value -= compute_alias_sens(jumps.targets, j, sens, k, problem.z, target, 0.0)
             _set(jumps, problem, target, k, value / scale)
     if not has_run:
         _update_pre_sens(jumps, event)
 
 
 @entry
-def start_discrete_sensitivities(jumps: SensitivityJumps, event: EventIteration) -> int:
+def start_discrete_sensitivities(jumps: SensitivityJumps, event: EventIteration) -> None:
     """Compute the sensitivities of all discrete states from those of the discrete variables."""
     _update_pre_sens(jumps, event)
     update_logic_sens(jumps, event)
-    _forget_jumps(jumps.sens, event.problem)
-    return 0
+    iteration.forget_jumps(event.problem, jumps.sens.point, jumps.sens.width)
 
 
 @routine
@@ -183,9 +183,7 @@ def _update_pre_sens(jumps: SensitivityJumps, event: EventIteration) -> None:
     for j in range(actions.pre_count):
         source, scale = actions.sources[j], actions.source_scales[j]
         for k in range(sens.width):
-            value = time_shifts.compute_alias_sens(
-                jumps.sources, j, sens, k, problem.z, source, scale
-            )
+            value = compute_alias_sens(jumps.sources, j, sens, k, problem.z, source, scale)
             _set(jumps, problem, problem.z_size + 1 + actions.pre_positions[j], k, value)
 
 
@@ -197,8 +195,8 @@ def update_logic_sens(jumps: SensitivityJumps, event: EventIteration) -> None:
         clear(lines, logic.formulas.count * width)
         sensitivity.add_partials(jumps.logic_partials, problem, jumps.sens, lines)
         has_changed = False
-        for j in range(0, 2 * logic.definition_count, 2):
-            place, formula = problem.z_size + 1 + logic.definitions[j], logic.definitions[j + 1]
+        for j in range(logic.definition_count):
+            place, formula = problem.z_size + 1 + logic.defined[j], logic.definitions[j]
             for k in range(width):
                 has_changed |= _set(jumps, problem, place, k, lines[formula * width + k])
         if not has_changed:
@@ -206,20 +204,12 @@ def update_logic_sens(jumps: SensitivityJumps, event: EventIteration) -> None:
 
 
 @routine
-def _forget_jumps(sens: SensitivityState, problem: Problem) -> None:
-    first_known = problem.z_size + 1
-    for place in range(
-        first_known + FIRST_DISCRETE, first_known + problem.known_count, DISCRETE_STRIDE
-    ):
-        set_line(sens.point, place + 1, 1.0, sens.point, place, sens.width)
-
-
-@routine
 def _has_sens_jumped(sens: SensitivityState, problem: Problem) -> bool:
     for position in range(FIRST_DISCRETE, problem.known_count, DISCRETE_STRIDE):
         first = (problem.z_size + 1 + position) * sens.width
-        for i in range(first, first + sens.width if problem.effects[position] & IN_IMPULSE else 0):
-            if sens.point[i] != sens.point[i + sens.width]:
+        is_in_impulse = problem.effects[position] & IN_IMPULSE
+        for i in range(first, first + sens.width):
+            if is_in_impulse and sens.point[i] != sens.point[i + sens.width]:
                 return True
     return False
 
@@ -230,30 +220,23 @@ def _apply_impulse(jumps: SensitivityJumps, event: EventIteration, system: Squar
     problem, sens, status = event.problem, jumps.sens, OK
     count = problem.z_size * sens.width
     copy(jumps.saved, sens.point, count)
-    clear(jumps.weights, count)
+    clear(jumps.impulses, count)
     for attempt in range(1 if problem.is_linear else 2):
-        copy(jumps.estimate, jumps.weights, count)
-        clear(jumps.weights, count)
+        copy(jumps.estimate, jumps.impulses, count)
+        clear(jumps.impulses, count)
         for multiple in range(1, 3):
-            iteration.move_states(event, 0.5 * attempt)
-            _move_state_sens(sens, problem, jumps.estimate, 0.5)
+            iteration.move_states(problem, problem.z, 0.5 * attempt, event.impulses, 1)
+            iteration.move_states(problem, sens.point, 0.5, jumps.estimate, sens.width)
             iteration.set_impulse(problem, multiple * LARGE_FORCE)
             status = solve_with_nudges(problem, system) if status == OK else status
             if status == OK:
                 status = sensitivity.make_sens_consistent(sens, problem, system)
-            add_line(jumps.weights, 0, (2 * multiple - 3) / LARGE_FORCE, sens.point, 0, count)
+            add_line(jumps.impulses, 0, (2 * multiple - 3) / LARGE_FORCE, sens.point, 0, count)
             copy(problem.z, event.saved, problem.z_size)
             copy(sens.point, jumps.saved, count)
     iteration.set_impulse(problem, 0.0)
     if status == OK:
-        _move_state_sens(sens, problem, jumps.weights, 1.0)
-        _forget_jumps(sens, problem)
+        iteration.move_states(problem, sens.point, 1.0, jumps.impulses, sens.width)
+        iteration.forget_jumps(problem, sens.point, sens.width)
         problem.has_changed, jumps.solved_at = 1, -1
     return status
-
-
-@routine
-def _move_state_sens(sens: SensitivityState, problem: Problem, by: Floats, share: float) -> None:
-    for place in range(1, problem.z_size):
-        if problem.roles[place] & DERIVATIVE:
-            add_line(sens.point, place - 1, share, by, place, sens.width)

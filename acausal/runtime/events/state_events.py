@@ -8,9 +8,10 @@ other models it can, so the events also take turns.
 import math
 
 from acausal.core.arrays import Floats, Ints
+from acausal.core.knowns import EQUAL, FLOOR, PIECE
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.events.logic import EQUAL, FLOOR, PIECE, DiscreteLogic, compute_mode
+from acausal.runtime.events.logic import DiscreteLogic, compute_mode
 from acausal.runtime.events.table_points import Breakpoints, compute_breakpoint, count_below
 from acausal.runtime.nonlinear.square_system import NEGLIGIBLE, SquareSystem, measure_conflict
 from acausal.runtime.problem import (
@@ -200,7 +201,9 @@ def leave_singular_mode(events: StateEventSet, problem: Problem, system: SquareS
         weight = 0.0
         for k in range(system.lu.nullity):
             weight += abs(system.null_space.basis[k * n + j])
-        for k in range(events.count if weight > NEGLIGIBLE else 0):
+        if not weight > NEGLIGIBLE:
+            continue
+        for k in range(events.count):
             cost = 1_000 * events.tries[k] + events.flips[k]
             if events.places[k] == system.unknowns[j] and events.kinds[k] < EQUAL and cost < least:
                 best, least = k, cost

@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from acausal.core.arrays import Floats
-from acausal.core.knowns import TIME
+from acausal.core.knowns import EQUAL, FLOOR, TICK, TIME
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.events.logic import EQUAL, FLOOR, TICK, DiscreteLogic, evaluate_time_event
+from acausal.runtime.events.logic import DiscreteLogic, evaluate_time_event
 from acausal.runtime.events.root_finding import CROSSED, ZeroCrossing, can_join
 from acausal.runtime.events.state_events import compute_min_indicator
 from acausal.runtime.events.table_points import evaluate_schedule
@@ -20,7 +20,7 @@ from acausal.runtime.integrators.curves import compute_derivative
 from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.integrators.sensitivity import SensitivityState
 from acausal.runtime.problem import Problem
-from acausal.sparse.blocks import add_line, clear, copy, set_line
+from acausal.sparse.vectors import add_line, clear, copy, set_line
 
 FREE, WAITING, DONE = range(3)  # the values of `DiscreteLogic.is_deferred`
 
@@ -89,9 +89,9 @@ def release_deferred(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem)
     """Free the deferred causes after an event. A tick that is over must not recur at this time."""
     if shifts.waiting:
         logic.ticked = shifts.ticked
-        for j in range(0, 5 * logic.time_event_count if shifts.has_ticked else 0, 5):
-            position = logic.time_events[j]
-            if logic.time_events[j + 1] in (EQUAL, TICK) and logic.is_deferred[position] == FREE:
+        for j in range(logic.time_event_count):
+            position, is_tick = logic.positions[j], logic.kinds[j] in (EQUAL, TICK)
+            if shifts.has_ticked and is_tick and logic.is_deferred[position] == FREE:
                 logic.is_deferred[position] = DONE
     for position in range(problem.known_count):
         stays = shifts.waiting > 0 and logic.is_deferred[position] == DONE
@@ -183,12 +183,13 @@ def _join_schedules(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem) 
 def _join_timed(shifts: TimeShifts, logic: DiscreteLogic, problem: Problem, ticks: bool) -> None:
     """Join either the time events that hold only for one round, the `ticks`, or the others."""
     must_wait, has_ticked = ticks and shifts.waiting > 0, shifts.has_ticked
-    line, values = logic.time_events, logic.formulas.values
-    for j in range(0, 5 * logic.time_event_count, 5):
-        position, kind, origin, period = line[j], line[j + 1], line[j + 2], line[j + 3]
+    values = logic.formulas.values
+    for j in range(logic.time_event_count):
+        position, kind = logic.positions[j], logic.kinds[j]
         is_meant = (kind in (EQUAL, TICK)) == ticks and logic.is_deferred[position] == FREE
         if not is_meant or evaluate_time_event(logic, j) == problem.knowns[position]:
             continue
+        origin, period = logic.origins[j], logic.periods[j]
         set_line(shifts.other, 0, 1.0, shifts.logic, origin, shifts.width)
         if kind in (FLOOR, TICK):
             count = np.floor((logic.now - values[origin]) / values[period] + 0.5)

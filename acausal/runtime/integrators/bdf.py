@@ -16,7 +16,7 @@ from acausal.runtime.integrators.history import (
     append_step,
     compute_coefficients,
     rescale_first_step,
-    reset_history,
+    start_differences,
     sum_differences,
 )
 from acausal.runtime.integrators.integrator import (
@@ -27,7 +27,6 @@ from acausal.runtime.integrators.integrator import (
     solve_step,
 )
 from acausal.runtime.integrators.pulses import END, START, has_step_skipped_pulse, take_readings
-from acausal.runtime.integrators.sensitivity import reset_sens_history
 from acausal.runtime.problem import ROUNDING, set_time
 from acausal.runtime.status import ALGEBRAIC_JUMP, DIVERGED, NEEDS_MEMORY, OK, STEP_TOO_SMALL
 
@@ -44,13 +43,15 @@ _START_UP = 8  # steps
 def restart_bdf(integrator: DaeIntegrator) -> None:
     """Begin at order 1 from the consistent values in z."""
     corrector, history = integrator.corrector, integrator.history
-    reset_history(history, corrector.problem, corrector.system)
+    problem, system, sens = corrector.problem, corrector.system, integrator.sens
+    history.order, history.psi[0] = 1, 1.0
+    start_differences(history.phi, problem.z, 1, problem, system)
     if integrator.has_sens:
-        reset_sens_history(integrator.sens, history, corrector)
+        start_differences(history.sens, sens.point, sens.width, problem, system)
     h = min(_MAX_FIRST_STEP, integrator.max_step)
     for j in range(history.size):
-        place = corrector.system.unknowns[j]
-        tolerance = corrector.problem.rtol[place] * abs(history.phi[j]) + corrector.noise[j]
+        place = system.unknowns[j]
+        tolerance = problem.rtol[place] * abs(history.phi[j]) + corrector.noise[j]
         tolerance += integrator.tolerances.nominal_atol[place]
         h = min(h, 0.5 * tolerance / (abs(history.phi[history.size + j]) + 1e-300))
     integrator.h, integrator.order = larger(h, 1e-280), 1

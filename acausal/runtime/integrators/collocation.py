@@ -15,11 +15,16 @@ from acausal.runtime.integrators.corrector import Corrector, renew_factors
 from acausal.runtime.integrators.history import StepHistory, compute_weights
 from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.integrators.sensitivity import SENS_TOLERANCE
-from acausal.runtime.nonlinear.square_system import SquareSystem, factor_shifted
+from acausal.runtime.nonlinear.square_system import (
+    SquareSystem,
+    choose_minimum_norm,
+    factor_shifted,
+)
 from acausal.runtime.problem import evaluate_jacobian, set_time
 from acausal.runtime.status import DIVERGED, NOT_FINITE, OK
-from acausal.sparse.blocks import add_line, clear, copy, set_line, solve_block
 from acausal.sparse.complex_lu import ComplexLU, solve_complex_block
+from acausal.sparse.lu import solve_block
+from acausal.sparse.vectors import add_line, clear, copy, set_line
 
 _C1, _C2 = (4 - math.sqrt(6)) / 10, (4 + math.sqrt(6)) / 10
 # The three stages, then the points at which states and algebraic unknowns have the largest errors.
@@ -145,11 +150,12 @@ def solve_sens_stages(radau: Radau, integrator: DaeIntegrator, h: float) -> int:
 def _iterate_sens(radau: Radau, integrator: DaeIntegrator, h: float) -> int:
     history, is_linear, previous = integrator.history, integrator.corrector.problem.is_linear, 0.0
     clear(radau.sens_stages, 3 * history.sens_count)
-    for stage in range(3 if integrator.last_h > 0 and not is_linear else 0):  # extrapolate
-        compute_weights(history, min(history.order, 3), POINTS[stage] * h)
-        for order in range(1, min(history.order, 3) + 1):
-            weight = history.value_weights[order]
-            add_line(radau.sens_stages, stage, weight, history.sens, order, history.sens_count)
+    if integrator.last_h > 0 and not is_linear:  # extrapolate
+        for stage in range(3):
+            compute_weights(history, min(history.order, 3), POINTS[stage] * h)
+            for order in range(1, min(history.order, 3) + 1):
+                weight = history.value_weights[order]
+                add_line(radau.sens_stages, stage, weight, history.sens, order, history.sens_count)
     for iteration in range(_MAX_SENS_ITERATIONS):
         _solve_sens_systems(radau, integrator, h)
         size = _correct_sens(radau, integrator, h, iteration == 0)
@@ -216,7 +222,7 @@ def _correct_sens(radau: Radau, integrator: DaeIntegrator, h: float, is_first: b
             add_line(sens.correction, j, JOIN[3 * stage + 2], pairs, 2 * j + 1, width)
         if system.lu.nullity:
             _move_sens_to_point(radau, integrator, stage, h)
-            sensitivity.choose_minimum_norm(sens, system)
+            choose_minimum_norm(system, sens.correction, 1.0, sens.point, width)
         add_line(radau.sens_stages, stage, -1.0, sens.correction, 0, count)
         if is_first and stage == AT_END:
             _move_sens_to_point(radau, integrator, stage, h)

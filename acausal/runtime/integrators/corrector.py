@@ -72,9 +72,10 @@ def set_weights(corrector: Corrector, phi: Floats, reach: float) -> None:
         size = larger(abs(phi[j]), reach * abs(phi[n + j]))
         corrector.weights[j] = 1.0 / (rtol[j] * size + corrector.atol[j] + corrector.noise[j])
         corrector.noise[j] *= _NOISE_MEMORY
-    for k in range(corrector.margin_count if reach else 0):
-        j = corrector.margins[k]
-        loosen_margin(corrector, j, phi[j], reach * abs(phi[n + j]))
+    if reach:
+        for k in range(corrector.margin_count):
+            j = corrector.margins[k]
+            loosen_margin(corrector, j, phi[j], reach * abs(phi[n + j]))
 
 
 @routine

@@ -5,7 +5,7 @@ from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.polynomials import TERMS, evaluate_polynomial, evaluate_slope
-from acausal.sparse.blocks import clear
+from acausal.sparse.vectors import clear
 
 NEVER = 1.0  # a value of u that means "not in this step"
 

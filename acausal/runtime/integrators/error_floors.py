@@ -7,20 +7,21 @@ import math
 
 from acausal.core.arrays import Floats
 from acausal.core.knowns import TIME
-from acausal.native.routines import call_kernel, larger, routine
+from acausal.native.routines import larger, routine
 from acausal.runtime.integrators.corrector import Corrector, has_derivative
 from acausal.runtime.integrators.tolerances import Tolerances
-from acausal.runtime.nonlinear.square_system import SquareSystem
+from acausal.runtime.nonlinear.square_system import SquareSystem, solve_for
 from acausal.runtime.problem import (
     ROUNDING,
     Problem,
     estimate_row_noise,
     evaluate_residual,
     measure_row_noise,
+    run_kernel,
     scatter,
 )
-from acausal.sparse.blocks import clear
 from acausal.sparse.lu import solve
+from acausal.sparse.vectors import clear, copy
 
 _NOISE_MARGIN = 100.0
 _MAX_NOISE = 1e-3  # of its size; an unknown with more noise than that is undetermined
@@ -32,13 +33,16 @@ def estimate_rounding(corrector: Corrector) -> None:
     """Estimate the rounding error of each unknown in a step, from those of the rows."""
     problem, system = corrector.problem, corrector.system
     estimate_row_noise(problem)
-    if problem.rounding_kernel:
-        _add_noise_within_rows(problem)
+    if problem.has_rounding_kernel:  # some terms cancel within their rows
+        bounds = problem.saved_residual
+        run_kernel(problem.rounding_kernel, problem.knowns, problem.z, bounds, problem.row_count)
+        for row in range(problem.row_count):
+            problem.row_noise[row] += ROUNDING * bounds[row] if bounds[row] < math.inf else 0.0
     if corrector.measures_noise and not problem.is_linear:
         evaluate_residual(problem)
         measure_row_noise(problem, 2, 1.0)
     if problem.has_modes:
-        _add_noise_of_time(problem, system)
+        _add_noise_of_time(problem)
     for row in range(system.size):
         noise = problem.row_noise[system.rows[row]]
         system.right_side[row] = scatter(row, corrector.estimate_count) * noise
@@ -51,28 +55,17 @@ def estimate_rounding(corrector: Corrector) -> None:
 
 
 @routine
-def _add_noise_within_rows(problem: Problem) -> None:
-    """Add to `row_noise` the rounding of the terms that cancel within each row."""
-    bounds = problem.saved_residual
-    clear(bounds, problem.row_count)
-    call_kernel(problem.rounding_kernel, problem.knowns, problem.z, problem.rounding_table, bounds)
-    for row in range(problem.row_count):
-        problem.row_noise[row] += ROUNDING * bounds[row] if bounds[row] < math.inf else 0.0
-
-
-@routine
-def _add_noise_of_time(problem: Problem, system: SquareSystem) -> None:
+def _add_noise_of_time(problem: Problem) -> None:
     """Add to `row_noise` the rounding of the time, which a closed ideal switch may magnify."""
     time = problem.knowns[TIME]
     evaluate_residual(problem)
-    for row in range(system.size):
-        system.right_side[row] = problem.residual[system.rows[row]]
+    copy(problem.saved_residual, problem.residual, problem.row_count)
     problem.knowns[TIME] = time - 10 * ROUNDING * abs(time)
     evaluate_residual(problem)
     problem.knowns[TIME] = time
-    for row in range(system.size):
-        change = abs(problem.residual[system.rows[row]] - system.right_side[row])
-        problem.row_noise[system.rows[row]] += 0.1 * change if change < math.inf else 0.0
+    for row in range(problem.row_count):
+        change = abs(problem.residual[row] - problem.saved_residual[row])
+        problem.row_noise[row] += 0.1 * change if change < math.inf else 0.0
 
 
 @routine
@@ -99,9 +92,7 @@ def propagate_errors(corrector: Corrector, errors: Floats) -> None:
     for k in range(problem.entry_count):
         change = problem.jacobian[k] * by_place[problem.entry_places[k]]
         problem.row_noise[problem.entry_rows[k]] += change
-    for row in range(system.size):
-        system.right_side[row] = problem.row_noise[system.rows[row]]
-    solve(system.lu, system.right_side, system.correction)
+    solve_for(system, problem.row_noise)
 
 
 @routine

@@ -11,7 +11,7 @@ from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem
-from acausal.sparse.blocks import copy
+from acausal.sparse.vectors import copy, set_line
 
 MAX_ORDER = 5
 _BLOCK = 128  # unknowns
@@ -52,12 +52,14 @@ class StepHistory(Record):
 
 
 @routine
-def reset_history(history: StepHistory, problem: Problem, system: SquareSystem) -> None:
-    """Start at order 1 from z, for a step of length 1. Algebraic unknowns get a zero slope."""
-    for i in range(history.size):
-        history.phi[i], derivative = problem.z[system.unknowns[i]], system.derivatives[i]
-        history.phi[history.size + i] = problem.z[derivative] * (derivative != problem.z_size)
-    history.order, history.psi[0] = 1, 1.0
+def start_differences(
+    phi: Floats, point: Floats, width: int, problem: Problem, system: SquareSystem
+) -> None:
+    """Begin z or its sensitivities with a step of length 1. Algebraic unknowns get no slope."""
+    for j in range(system.size):
+        h = 1.0 if system.derivatives[j] != problem.z_size else 0.0
+        set_line(phi, j, 1.0, point, system.unknowns[j], width)
+        set_line(phi, system.size + j, h, point, system.derivatives[j], width)
 
 
 @routine

@@ -196,7 +196,7 @@ def allow_for_noise(corrector: Corrector, history: StepHistory) -> None:
     estimate_noise(corrector)
     # The time is rounded too, and an algebraic unknown may follow it directly.
     jitter = 10 * ROUNDING * abs(corrector.problem.knowns[TIME]) / history.psi[0]
-    for j in range(history.size if history.order > 1 else 0):
-        if not has_derivative(corrector, j):
+    for j in range(history.size):
+        if history.order > 1 and not has_derivative(corrector, j):
             corrector.noise[j] += min(jitter, 1e-3) * abs(history.phi[history.size + j])
     set_weights(corrector, history.phi, REACH)

@@ -10,11 +10,11 @@ import math
 
 from acausal.core.arrays import Floats, Ints
 from acausal.core.knowns import TIME
-from acausal.native.records import Record
-from acausal.native.routines import call_kernel, larger, routine
+from acausal.native.records import Kernel, Record
+from acausal.native.routines import larger, routine
 from acausal.runtime.integrators.corrector import Corrector
-from acausal.runtime.problem import ROUNDING, scatter, set_time
-from acausal.sparse.blocks import clear, set_line
+from acausal.runtime.problem import ROUNDING, run_kernel, scatter, set_time
+from acausal.sparse.vectors import set_line
 
 # The kinds of feature.
 EDGE = 0  # the function changes its level within about 1 of zero, like tanh
@@ -36,8 +36,7 @@ _NOISE_MARGIN = 100.0
 
 class PulseDetector(Record):
     count: int  # of arguments
-    kernel: int
-    table: int
+    kernel: Kernel
     kinds: Ints
     rows: Ints  # of the equations in which they occur
     values: Floats
@@ -54,8 +53,7 @@ class PulseDetector(Record):
 
 @routine
 def read_arguments(pulses: PulseDetector, knowns: Floats, source: Floats, reading: int) -> None:
-    clear(pulses.values, pulses.count)
-    call_kernel(pulses.kernel, knowns, source, pulses.table, pulses.values)
+    run_kernel(pulses.kernel, knowns, source, pulses.values, pulses.count)
     set_line(pulses.readings, reading, 1.0, pulses.values, 0, pulses.count)
 
 

@@ -33,9 +33,9 @@ from acausal.runtime.integrators.pulses import END, START, has_step_skipped_puls
 from acausal.runtime.nonlinear.square_system import find_correction, has_flattened
 from acausal.runtime.problem import evaluate_residual
 from acausal.runtime.status import DIVERGED, NEEDS_MEMORY, NOT_FINITE, OK, RADAU_FAILED
-from acausal.sparse.blocks import add_line, clear
 from acausal.sparse.complex_lu import solve_complex
 from acausal.sparse.lu import solve
+from acausal.sparse.vectors import add_line, clear
 
 _MAX_ITERATIONS, _MAX_ITERATIONS_IF_FIXED = 7, 25
 _NEWTON_TOLERANCE = 0.01

@@ -20,10 +20,11 @@ from acausal.runtime.integrators.corrector import (
     renew_factors,
 )
 from acausal.runtime.integrators.history import StepHistory
-from acausal.runtime.nonlinear.square_system import SquareSystem, factor_system
+from acausal.runtime.nonlinear.square_system import SquareSystem, choose_minimum_norm, factor_system
 from acausal.runtime.problem import FormulaKernel, Problem, evaluate_formulas, evaluate_jacobian
 from acausal.runtime.status import NOT_FINITE, OK
-from acausal.sparse.blocks import add_line, clear, set_line, solve_block
+from acausal.sparse.lu import solve_block
+from acausal.sparse.vectors import add_line, clear, set_line
 
 SENS_TOLERANCE = 0.02  # of the error tolerance, for Newton's method
 
@@ -74,7 +75,7 @@ def add_partials(
             add_line(to, of.rows[k], partial, sens.point, of.sources[k], sens.width)
 
 
-@routine
+@entry
 def evaluate_sens_residual(sens: SensitivityState, problem: Problem) -> None:
     """Evaluate the sensitivity equations with the Jacobian that was last evaluated."""
     width, residual, first_known = sens.width, sens.residual, problem.z_size + 1
@@ -87,34 +88,13 @@ def evaluate_sens_residual(sens: SensitivityState, problem: Problem) -> None:
     add_partials(sens.partials, problem, sens, residual)
 
 
-@entry
-def evaluate_sensitivities(sens: SensitivityState, problem: Problem) -> int:
-    evaluate_jacobian(problem)
-    evaluate_sens_residual(sens, problem)
-    return 0
-
-
 @routine
 def find_sens_correction(sens: SensitivityState, problem: Problem, system: SquareSystem) -> None:
     evaluate_sens_residual(sens, problem)
     for row in range(system.size):
         set_line(sens.right_side, row, 1.0, sens.residual, system.rows[row], sens.width)
     solve_block(system.lu, sens.right_side, sens.correction, sens.width)
-    choose_minimum_norm(sens, system)
-
-
-@routine
-def choose_minimum_norm(sens: SensitivityState, system: SquareSystem) -> None:
-    """In a singular mode, let `correction` lead to the minimum-norm solution, as that of z does."""
-    basis, n, width = system.null_space.basis, system.size, sens.width
-    for vector in range(system.lu.nullity):
-        for k in range(width):
-            share = 0.0
-            for j in range(n):
-                value = sens.point[system.unknowns[j] * width + k]
-                share += basis[vector * n + j] * (value - sens.correction[j * width + k])
-            for j in range(n):
-                sens.correction[j * width + k] += share * basis[vector * n + j]
+    choose_minimum_norm(system, sens.correction, 1.0, sens.point, sens.width)
 
 
 @routine
@@ -130,7 +110,7 @@ def _take_newton_step(
             add_line(point, system.derivatives[j], -share * alpha, correction, j, width)
 
 
-@routine
+@entry
 def make_sens_consistent(sens: SensitivityState, problem: Problem, system: SquareSystem) -> int:
     """Solve for the unknowns of a system that keeps the states fixed. z must solve G."""
     is_factored = system.lu.has_pivots and system.mode_count == problem.mode_count
@@ -142,22 +122,6 @@ def make_sens_consistent(sens: SensitivityState, problem: Problem, system: Squar
     for _ in range(1 + problem.has_modes):  # ideal switches need an iterative refinement
         _take_newton_step(sens, problem, system, 1.0, 0.0)
     return OK
-
-
-@entry
-def solve_sensitivities(sens: SensitivityState, problem: Problem, system: SquareSystem) -> int:
-    system.lu.has_pivots = 0
-    return make_sens_consistent(sens, problem, system)
-
-
-@routine
-def reset_sens_history(sens: SensitivityState, history: StepHistory, corrector: Corrector) -> None:
-    """Do for the sensitivities what `reset_history` does for z."""
-    system, n = corrector.system, history.size
-    for j in range(n):
-        set_line(history.sens, j, 1.0, sens.point, system.unknowns[j], sens.width)
-        h = history.psi[0] * has_derivative(corrector, j)
-        set_line(history.sens, n + j, h, sens.point, system.derivatives[j], sens.width)
 
 
 @routine
@@ -197,9 +161,10 @@ def measure_sens_correction(sens: SensitivityState, corrector: Corrector) -> flo
     """Return the weighted norm of the correction in the controlled unknowns, or NaN."""
     size, check, width = 0.0, 0.0, sens.width
     for j in range(corrector.system.size):
-        for i in range(j * width, (j + 1) * width if corrector.is_controlled[j] else 0):
-            size = larger(size, abs(sens.correction[i]) * sens.weights[i])
-            check += sens.correction[i]
+        if corrector.is_controlled[j]:
+            for i in range(j * width, (j + 1) * width):
+                size = larger(size, abs(sens.correction[i]) * sens.weights[i])
+                check += sens.correction[i]
     return size if math.isfinite(check) else math.nan
 
 

@@ -28,7 +28,7 @@ from acausal.runtime.integrators.decay import (
 from acausal.runtime.integrators.excursions import MAX_FORECAST, Excursions
 from acausal.runtime.integrators.history import StepHistory
 from acausal.runtime.problem import Problem
-from acausal.sparse.blocks import clear
+from acausal.sparse.vectors import clear
 
 # The bits of `Tolerances.traits`.
 HAS_NOMINAL = 1  # the model declares its nominal value, which is trusted

@@ -18,7 +18,7 @@ from acausal.runtime.problem import (
     measure_row_noise,
 )
 from acausal.runtime.status import DIVERGED, NOT_FINITE, OK, SINGULAR
-from acausal.sparse.blocks import clear
+from acausal.sparse.vectors import clear
 
 _MAX_ITERATIONS = 300  # an exponential falls by only about a factor of e in each
 _PATIENCE = 30  # iterations; among rounding errors some short step always seems to help

@@ -27,12 +27,12 @@ from acausal.runtime.problem import (
     evaluate_residual,
 )
 from acausal.runtime.status import NEEDS_MEMORY, OK, SINGULAR
-from acausal.sparse.blocks import add_line, clear, copy
-from acausal.sparse.complex_lu import ComplexLU, factor_complex, solve_complex_block
+from acausal.sparse.complex_lu import ComplexLU, factor_complex
 from acausal.sparse.factors import LU
 from acausal.sparse.lu import compute_null_vector, factor, solve
 from acausal.sparse.ordering import Ordering, find_pivot_order
 from acausal.sparse.pattern import compress, find_distinct_entries
+from acausal.sparse.vectors import add_line, clear, copy
 
 NEGLIGIBLE = 1e-9  # an element of a null vector of length 1
 
@@ -66,18 +66,18 @@ def lay_out(
     problem: Problem,
     rows: Indices,
     places: Indices,
-    rates: Indices,
+    derivatives: Indices,
     ordering: Ordering | None = None,
 ) -> SystemLayout:
-    """Order a square system by the present Jacobian. `rates` places the derivatives, or has -1."""
+    """Order a square system by the present Jacobian. `derivatives` has -1 for no state."""
     size, dummy = len(places), problem.z_size
-    rates = np.where(rates < 0, dummy, rates)
-    rate_column = positions(dummy + 1, rates)[problem.entry_places]
+    derivatives = np.where(derivatives < 0, dummy, derivatives)
+    derivative_column = positions(dummy + 1, derivatives)[problem.entry_places]
     row = positions(problem.row_count, rows)[problem.entry_rows]
-    column = np.maximum(positions(dummy, places)[problem.entry_places], rate_column)
+    column = np.maximum(positions(dummy, places)[problem.entry_places], derivative_column)
     inside = (row >= 0) & (column >= 0)
-    row, column, is_derivative = row[inside], column[inside], rate_column >= 0
-    del rate_column
+    row, column, is_derivative = row[inside], column[inside], derivative_column >= 0
+    del derivative_column
     scores = _score(row, problem.jacobian[:-1][inside], is_derivative[inside])
     row_order, column_order = find_pivot_order(row, column, size, scores, ordering)
     del scores  # a large model has its peak of memory here
@@ -86,7 +86,7 @@ def lay_out(
     )
     targets = np.full(len(inside), len(row))
     targets[inside] = target
-    ordered = rows[row_order], places[column_order], rates[column_order]
+    ordered = rows[row_order], places[column_order], derivatives[column_order]
     arrays = *ordered, compress(column, size)[0], row, targets, is_derivative
     return SystemLayout(*map(ints, arrays))  # type: ignore[arg-type]
 
@@ -159,21 +159,6 @@ class SquareSystem(Record):
         if lu.is_full:
             lu.reserve(3 * lu.capacity)
             self.layout.capacity = max(self.layout.capacity, lu.capacity)
-
-
-class ComplexSystem(Record):
-    """A square system with a complex alpha and `width` right sides, for a frequency response."""
-
-    factors: ComplexLU
-    width: int
-    right_side: Floats
-    solution: Floats
-
-    def __init__(self, system: SquareSystem, width: int) -> None:
-        super().__init__()
-        self.factors, self.width = ComplexLU(system.lu), width
-        self.sides, self.solutions = np.zeros((2, system.size, 2, width))
-        self.right_side, self.solution = self.sides.reshape(-1), self.solutions.reshape(-1)
 
 
 @routine
@@ -261,21 +246,33 @@ def has_flattened(problem: Problem, system: SquareSystem) -> bool:
 @routine
 def find_correction(problem: Problem, system: SquareSystem) -> None:
     """Compute Newton's correction for the residual that was last evaluated."""
-    solve_for_residual(problem, system, 1.0)
+    solve_for(system, problem.residual)
+    if system.lu.nullity:
+        choose_minimum_norm(system, system.correction, 1.0, problem.z, 1)
 
 
 @routine
-def solve_for_residual(problem: Problem, system: SquareSystem, weight: float) -> None:
-    """Solve J·c = residual. If J is singular, choose the c that minimises |weight·z − c|."""
-    basis, n, correction = system.null_space.basis, system.size, system.correction
-    for row in range(n):
-        system.right_side[row] = problem.residual[system.rows[row]]
-    solve(system.lu, system.right_side, correction)
-    for k in range(system.lu.nullity):
-        share = 0.0
-        for j in range(n):
-            share += basis[k * n + j] * (weight * problem.z[system.unknowns[j]] - correction[j])
-        add_line(correction, 0, share, basis, k, n)
+def solve_for(system: SquareSystem, by_row: Floats) -> None:
+    """Leave in `correction` the solution for a right side that has a value for each row of G."""
+    for row in range(system.size):
+        system.right_side[row] = by_row[system.rows[row]]
+    solve(system.lu, system.right_side, system.correction)
+
+
+@routine
+def choose_minimum_norm(
+    system: SquareSystem, correction: Floats, weight: float, point: Floats, width: int
+) -> None:
+    """Add null vectors to each of `width` corrections, to minimise |weight·point − correction|."""
+    basis, n = system.null_space.basis, system.size
+    for vector in range(system.lu.nullity):
+        for k in range(width):
+            share = 0.0
+            for j in range(n):
+                value = weight * point[system.unknowns[j] * width + k]
+                share += basis[vector * n + j] * (value - correction[j * width + k])
+            for j in range(n):
+                correction[j * width + k] += share * basis[vector * n + j]
 
 
 @entry
@@ -304,18 +301,9 @@ def factor_shifted(
 
 
 @entry
-def solve_shifted(
-    work: ComplexSystem,
-    problem: Problem,
-    system: SquareSystem,
-    real: float,
-    imag: float,
-    is_new: int,
+def factor_for_frequency(
+    factors: ComplexLU, problem: Problem, system: SquareSystem, real: float, imaginary: float
 ) -> int:
-    """Solve for the right sides of `work`. If the complex alpha `is_new`, factor first."""
-    status = factor_system(problem, system, math.sqrt(real**2 + imag**2)) if is_new else OK
-    if is_new and status == OK:
-        status = factor_shifted(work.factors, problem, system, real, imag)
-    if status == OK:
-        solve_complex_block(work.factors, system.lu, work.right_side, work.solution, work.width)
-    return status
+    """Choose pivots for the magnitude of a complex alpha, and factor the matrix with them."""
+    status = factor_system(problem, system, math.sqrt(real**2 + imaginary**2))
+    return factor_shifted(factors, problem, system, real, imaginary) if status == OK else status

@@ -10,7 +10,7 @@ import math
 
 from acausal.core.arrays import Floats, Ints
 from acausal.core.knowns import TIME
-from acausal.native.records import Record
+from acausal.native.records import Kernel, Record
 from acausal.native.routines import call_kernel, larger, routine
 from acausal.runtime.integrators import pulses
 from acausal.runtime.integrators.error_floors import propagate_errors
@@ -20,7 +20,7 @@ from acausal.runtime.integrators.pulses import END, NUDGE, PERTURBED, START, Pul
 from acausal.runtime.output.recorder import Recorder, record_point
 from acausal.runtime.problem import ROUNDING, scatter, set_time
 from acausal.runtime.status import NEEDS_MEMORY, OK
-from acausal.sparse.blocks import clear
+from acausal.sparse.vectors import clear
 
 _INNER = math.sqrt(3 / 7)
 NODE_COUNT = 5
@@ -45,8 +45,8 @@ class VariableReader(Record):
     stored_count: int
     stored: Ints  # the values that come straight from z
     places: Ints  # their places there
-    kernel: int  # computes the other values in order; 0 if there are none
-    table: int
+    has_kernel: int
+    kernel: Kernel  # computes the other values in order
     count: int
     followed: Ints  # the values that are wanted
 
@@ -93,11 +93,12 @@ class OutputMonitor(Record):
 @routine
 def read_variables(reader: VariableReader, knowns: Floats, z: Floats) -> None:
     values = reader.values
-    clear(values, reader.size if reader.kernel else 0)
+    if reader.has_kernel:
+        clear(values, reader.size)
     for k in range(reader.stored_count):
         values[reader.stored[k]] = z[reader.places[k]]
-    if reader.kernel:
-        call_kernel(reader.kernel, knowns, values, reader.table, values)
+    if reader.has_kernel:
+        call_kernel(reader.kernel.function, knowns, values, reader.kernel.table, values)
 
 
 @routine
@@ -277,7 +278,7 @@ def _measure_roughness(monitor: OutputMonitor, length: float) -> float:
         third = larger(third, a3 / 4 / (cubic_tolerance * extent + noise))
         bulge = 0.054 * (2 * a2 + 2.5 * a3 + 3.5 * a4)
         second = larger(second, bulge / (SAMPLE_ERROR * extent + noise))
-    second *= monitor.keeps_samples
+    second *= monitor.keeps_samples  # straight lines matter only between samples
     return larger(math.sqrt(larger(second, math.sqrt(fourth))), third ** (1 / 3))
 
 

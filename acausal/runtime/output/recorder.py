@@ -9,7 +9,7 @@ from acausal.runtime.integrators.history import compute_weights, interpolate_col
 from acausal.runtime.integrators.integrator import DaeIntegrator, compute_solution, interpolate_at
 from acausal.runtime.problem import Problem, set_time
 from acausal.runtime.status import NEEDS_MEMORY, OK
-from acausal.sparse.blocks import set_line
+from acausal.sparse.vectors import set_line
 
 GAUSS_COUNT = 5
 GAUSS_NODES = tuple(((np.polynomial.legendre.leggauss(GAUSS_COUNT)[0] + 1) / 2).tolist())
@@ -57,9 +57,7 @@ class EventRecorder(Record):
     half: int
     capacity: int
     times: Floats
-    positions: (
-        Ints  # per event: discrete states in different parts, of which the first is the cause
-    )
+    positions: Ints  # per event: discrete states in different parts; the first is the cause
     parts: Ints  # per position in the knowns
     named: int  # the number of parts in the present entry
 
@@ -74,12 +72,12 @@ class EventRecorder(Record):
 
 @routine
 def record_point(output: Recorder, problem: Problem) -> None:
-    first = output.count * output.width
+    first, width = output.count * output.width, output.directions
     for k in range(output.width):
         output.values[first + k] = problem.z[output.kept[k]]
-    for k in range(output.width if output.directions else 0):
-        place, width = output.kept[k], output.directions
-        set_line(output.sens_values, first + k, 1.0, output.sens_point, place, width)
+    if output.directions:
+        for k in range(output.width):
+            set_line(output.sens_values, first + k, 1.0, output.sens_point, output.kept[k], width)
     output.count += 1
 
 
@@ -159,8 +157,9 @@ def is_log_full(log: EventRecorder) -> bool:
 def log_values(log: EventRecorder, problem: Problem, is_after: int) -> None:
     """Store the values on one side of the present event, if it lies in the window."""
     shown = log.count - log.first_shown
-    for k in range(log.width if 0 <= shown < log.max_shown else 0):
-        log.values[(2 * shown + is_after) * log.width + k] = problem.z[log.kept[k]]
+    if 0 <= shown < log.max_shown:
+        for k in range(log.width):
+            log.values[(2 * shown + is_after) * log.width + k] = problem.z[log.kept[k]]
 
 
 @routine

@@ -43,7 +43,7 @@ class Thinning(Record):
 
 
 @entry
-def thin_samples(thinning: Thinning, is_last: int) -> int:
+def thin_samples(thinning: Thinning, is_last: int) -> None:
     """Drop the monitor's needless samples, judging by the ranges that the run has had so far."""
     monitor, grid, samples = thinning.monitor, thinning.grid, thinning.monitor.samples
     for k in range(monitor.reader.count):
@@ -71,7 +71,6 @@ def thin_samples(thinning: Thinning, is_last: int) -> int:
     for rest in range(line, samples.count):
         _move_sample(samples, rest, thinning.done_count + rest - line)
     samples.count += thinning.done_count - line
-    return 0
 
 
 @routine
@@ -159,19 +158,17 @@ def select_samples(times: Floats, values: Floats, allowed: Floats, is_kept: Mask
 
 
 @entry
-def _find_all_reaches(chords: Chords) -> int:
+def _find_all_reaches(chords: Chords) -> None:
     for anchor in range(chords.count):
         _find_reach(chords, anchor)
-    return 0
 
 
 @entry
-def _keep_needed_samples(chords: Chords) -> int:
+def _keep_needed_samples(chords: Chords) -> None:
     anchor, chords.is_kept[0] = 0, 1
     while anchor < chords.count - 1:
         anchor = _find_reach(chords, anchor)
         chords.is_kept[anchor] = 1
-    return 0
 
 
 @routine

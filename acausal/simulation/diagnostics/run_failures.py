@@ -43,7 +43,7 @@ def describe_stop(program: Program, time: float) -> str:
 def explain_failed_event(program: Program, run: RunState, outcome: int) -> SimulationError:
     cause = describe_event_failure(program, run.problem, outcome, run.consistency)
     is_sequence = outcome in (status.ASSIGNMENT_CYCLE, status.ASSIGNMENT_REFUSED)
-    kind, fault = SequenceError if is_sequence else SimulationError, run.problem.owner.calls.fault
+    kind, fault = SequenceError if is_sequence else SimulationError, run.problem.kernel.calls.fault
     error = kind(f"{describe_stop(program, run.now)}. {cause}")
     error.__cause__ = fault.error if fault and outcome == status.UNDEFINED_VALUE else None
     return error
@@ -234,7 +234,7 @@ def _describe_endless_switching(
 def _describe_undefined_value(program: Program, problem: Problem) -> str:
     flat, actions = program.flat, problem.iteration.actions
     if actions.count and not np.isfinite(actions.given[actions.culprit]):
-        path, fault = flat.name_target(actions.culprit), problem.owner.calls.fault
+        path, fault = flat.name_target(actions.culprit), problem.kernel.calls.fault
         lines = [f"ac.assign gives {path} the value {actions.given[actions.culprit]:g}:"]
         lines += describe_discrete_states(flat, indices([actions.triggers[actions.culprit]]))
         lines.append(f"{fault}." if fault else "Look for a division by zero or a root.")

@@ -162,8 +162,7 @@ def new_formulas(
 ) -> FormulaKernel:
     """Return the native record of a kernel with `count` rows, for the run of `problem`."""
     formulas = FormulaKernel()
-    bound = program.bind_kernel(compiled, p, problem.owner.calls)
-    formulas.kernel, formulas.table, formulas.owner = bound  # type: ignore[attr-defined]
+    formulas.kernel = program.bind_kernel(compiled, p, problem.kernel.calls)
     formulas.count = count
     formulas.allocate(count, "values")
     return formulas
@@ -177,8 +176,9 @@ def _new_logic(
 ) -> DiscreteLogic:
     events, logic = program.flat.events, DiscreteLogic()
     logic.formulas = new_formulas(program, program.logic_kernel, events.logic_count, problem, p)
-    logic.time_events = ints(np.column_stack(events.time_events).ravel())
-    logic.definitions = ints(np.column_stack(events.definitions).ravel())
+    columns = map(ints, events.time_events)
+    logic.positions, logic.kinds, logic.origins, logic.periods, logic.rests = columns
+    logic.defined, logic.definitions = map(ints, events.definitions)
     logic.time_event_count, logic.start = len(events.time_events.position), problem.knowns[TIME]
     logic.definition_count = len(events.definitions.position)
     logic.allocate(problem.known_count, "is_deferred")

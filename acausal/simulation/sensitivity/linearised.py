@@ -11,7 +11,7 @@ from scipy.sparse.linalg import splu
 
 from acausal.core.arrays import Floats, Indices
 from acausal.runtime import status
-from acausal.runtime.nonlinear.square_system import ComplexSystem, solve_shifted
+from acausal.runtime.nonlinear.square_system import factor_for_frequency
 from acausal.runtime.problem import Problem, evaluate
 from acausal.simulation.initialization.state_selection import choose_states
 from acausal.simulation.program import Program
@@ -20,6 +20,7 @@ from acausal.simulation.sensitivity.point_sensitivity import (
     SparseRows,
     read_slots,
 )
+from acausal.sparse.complex_lu import ComplexLU, solve_complex_block
 from acausal.tables.parameter_array import ParameterArray
 
 _MAX_AT_ONCE = 2_000_000  # places times directions
@@ -71,7 +72,7 @@ class Pencil:
         self.values = whole[:, system.unknowns].tocsr()[system.rows]
         self.rates = whole[:, system.derivatives].tocsr()[system.rows]
         self._sizes = abs(self.values), abs(self.rates)
-        self._native: ComplexSystem | None = None
+        self._factors = ComplexLU(system.lu)
 
     def respond(self, s: complex, forcing: Any) -> Any:
         """Return a column of z for each column of terms in G's rows, or None if s is a pole."""
@@ -88,17 +89,19 @@ class Pencil:
 
     def _solve_with_known_pivots(self, s: complex, right_side: Any) -> Any:
         """Use the pivots of the real matrix for |s|. If they fail, as at a resonance, give None."""
-        native = self._native = self._native or ComplexSystem(self._system, right_side.shape[1])
-        arguments = native, self._problem, self._system, s.real, s.imag
+        factors, system, width = self._factors, self._system, right_side.shape[1]
+        arguments = factors, self._problem, system, s.real, s.imag
+        while (outcome := factor_for_frequency(*arguments)) == status.NEEDS_MEMORY:
+            system.grow()
+            factors.grow(system.lu)
+        if outcome != status.OK:
+            return None
         solution, left = 0 * right_side, right_side
-        for attempt in range(3):
-            native.sides[:, 0], native.sides[:, 1] = left.real, left.imag
-            while (outcome := solve_shifted(*arguments, attempt == 0)) == status.NEEDS_MEMORY:
-                self._system.grow()
-                native.factors.make_room(self._system.lu)
-            if outcome != status.OK:
-                return None
-            solution = solution + (native.solutions[:, 0] + 1j * native.solutions[:, 1])
+        sides, change = np.zeros((2, system.size, 2, width))
+        for _ in range(3):
+            sides[:, 0], sides[:, 1] = left.real, left.imag
+            solve_complex_block(factors, system.lu, sides, change, width)
+            solution = solution + (change[:, 0] + 1j * change[:, 1])
             left = right_side - self.values @ solution - s * (self.rates @ solution)
             size = abs(solution)
             terms = self._sizes[0] @ size + abs(s) * (self._sizes[1] @ size) + abs(right_side)

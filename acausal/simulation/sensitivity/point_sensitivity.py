@@ -24,7 +24,7 @@ from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts
 from acausal.runtime.integrators import sensitivity as native
 from acausal.runtime.integrators.sensitivity import PartialDerivatives, SensitivityState
 from acausal.runtime.nonlinear.square_system import SquareSystem
-from acausal.runtime.problem import Problem
+from acausal.runtime.problem import Problem, evaluate_jacobian
 from acausal.simulation.diagnostics.equation_errors import explain_singularity
 from acausal.simulation.initialization.event_setup import new_formulas
 from acausal.simulation.program import Program
@@ -162,14 +162,16 @@ class PointSensitivity:
 
     def solve(self, system: SquareSystem) -> None:
         """Solve for the sensitivities of this system's unknowns, given all others."""
-        solve = functools.partial(native.solve_sensitivities, self.native, self.problem, system)
+        system.lu.has_pivots = 0  # its factors may be those of another point
+        solve = functools.partial(native.make_sens_consistent, self.native, self.problem, system)
         if system.call_with_memory(solve) != status.OK:
             rows, places = indices(system.rows), indices(system.unknowns)
             raise explain_singularity(self.program, self.problem, self.p, rows, places)
 
     def compute_residual(self) -> Floats:
         """Return G_z·dz + G_p·dp, by row of G and direction."""
-        native.evaluate_sensitivities(self.native, self.problem)
+        evaluate_jacobian(self.problem)
+        native.evaluate_sens_residual(self.native, self.problem)
         return self.native.residual.reshape(-1, self.dp.width).copy()
 
     def _new_jumps(self) -> SensitivityJumps:
@@ -190,7 +192,7 @@ class PointSensitivity:
         has_slots = any(batch.slots.size for batch in values)
         jumps.reads_z = has_slots or bool((events.pre_values.slot != NONE).any())
         size = self.z.size if self.problem.iteration.has_impulses else 0
-        jumps.allocate(size, "saved", "weights", "estimate")
+        jumps.allocate(size, "saved", "impulses", "estimate")
         return jumps
 
     def _new_aliases(self, slots: Indices) -> AliasSensitivities:
@@ -278,7 +280,7 @@ def read_sensitivities(
         for terms, derivative, rows in find_parameter_partials(step, dp):
             add(step.take(terms), derivative, dp.table[rows, None])
         for node, positions in _find_discrete_leaves(step, p):
-            rows = stored + knowns.held.searchsorted(positions)
+            rows = stored + knowns.positions.searchsorted(positions)
             add(step, differentiate(step.template, node), dz[rows])
         if dt is not None:
             add(step, differentiate(step.template, nodes.TIME), dt)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from acausal.compiler.flat.batches import Batch, find_incidence, select_rows
-from acausal.compiler.flat.event_tables import FLOOR, NONE
+from acausal.compiler.flat.event_tables import NONE
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.terms import find_unlocated_switches
 from acausal.core.arrays import Indices, Mask, indices, joined, mask_of
+from acausal.core.knowns import FLOOR
 from acausal.ir.names import REPLACED
 from acausal.simulation.program import Program
 from acausal.sparse.matching import match

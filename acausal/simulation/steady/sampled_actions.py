@@ -9,9 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg
 
-from acausal.compiler.flat.event_tables import NONE, TICK
+from acausal.compiler.flat.event_tables import NONE
 from acausal.core.arrays import Floats, Indices, Mask, floats, joined
 from acausal.core.errors import StartError
+from acausal.core.knowns import TICK
 from acausal.runtime import status
 from acausal.runtime.nonlinear.newton import solve_damped, solve_with_nudges
 from acausal.runtime.problem import Problem

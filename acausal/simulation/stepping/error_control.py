@@ -43,8 +43,7 @@ def new_tolerances(
     tolerances.nominal_atol = problem.atol.copy()
     if settings.atol is None and not settings.fixed_step:
         if bounds := compile_rounding_bounds(program):
-            bound = program.bind_kernel(bounds, p)
-            problem.rounding_kernel, problem.rounding_table, problem.rounding_owner = bound
+            problem.has_rounding_kernel, problem.rounding_kernel = 1, program.bind_kernel(bounds, p)
         tolerances.min_rtol = min(max(_MIN_SHARE_OF_RTOL * rtol, _MIN_RTOL), rtol)
         tolerances.make_adaptive(*program.remember("groups", lambda: _group_unknowns(program)))
     return tolerances
@@ -173,7 +172,7 @@ def new_pulse_detector(
 ) -> PulseDetector:
     assert arguments.formulas is not None
     pulses, count = PulseDetector(), len(arguments.kinds)
-    pulses.kernel, pulses.table, pulses.owner = program.bind_kernel(arguments.formulas, p)  # type: ignore[attr-defined]
+    pulses.kernel = program.bind_kernel(arguments.formulas, p)
     pulses.count, pulses.kinds, pulses.rows = count, arguments.kinds, arguments.rows
     pulses.allocate((PERTURBED + 1) * count, "values", "readings", "carried")
     return pulses

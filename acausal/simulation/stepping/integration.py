@@ -177,7 +177,7 @@ class Integration:
     def warn(self) -> None:
         """Give each warning of the run that has not been given yet."""
         # A fault in a branch of `where` that was not taken has had no effect.
-        if (fault := self.problem.owner.calls.fault) and self.problem.undefined_count:
+        if (fault := self.problem.kernel.calls.fault) and self.problem.undefined_count:
             text = f"{fault}. The solver took that for NaN and went around it; check that it may."
             self._warnings.setdefault(status.NOT_FINITE, text)
         for cause in sorted(self._warnings.keys() - self._warned):
@@ -227,7 +227,7 @@ class Integration:
             if run.states_can_change:
                 run.constraints.grow()
             if run.method.uses_radau:
-                run.method.radau.factors.make_room(run.integrator.corrector.system.lu)
+                run.method.radau.factors.grow(run.integrator.corrector.system.lu)
         elif outcome == status.OUTPUT_FULL:
             self._make_output_room()
         elif outcome == status.LOG_FULL:
@@ -263,7 +263,7 @@ class Integration:
                 self._tolerances.decay.stop_tracking()
         elif outcome == status.LIMIT_VIOLATED:
             self._record_violation()
-        elif status.is_event_failure(outcome):
+        elif outcome in status.EVENT_FAILURES:
             raise run_failures.explain_failed_event(program, run, outcome)
         elif not ((run.must_restart or run.is_in_event) and self._restart_by_search()):
             self._check_requirements(program.system.unknowns.is_controlled)

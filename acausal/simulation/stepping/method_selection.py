@@ -14,8 +14,8 @@ import scipy.sparse
 import scipy.sparse.linalg
 from numpy.typing import NDArray
 
-from acausal.compiler.flat.event_tables import FLOOR
 from acausal.core.arrays import Floats
+from acausal.core.knowns import FLOOR
 from acausal.runtime.integrators.methods import FIRST_REVIEW, MANY_CYCLES, MethodChoice
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem, evaluate

@@ -147,7 +147,7 @@ def _new_monitor(
     reader.places = ints(own.places[: len(own.stored)])
     reader.allocate(own.size, "values")
     if plan.formulas:
-        reader.kernel, reader.table, reader.owner = program.bind_kernel(plan.formulas, p)  # type: ignore[attr-defined]
+        reader.has_kernel, reader.kernel = 1, program.bind_kernel(plan.formulas, p)
     if plan.arguments.formulas:
         monitor.has_pulses = 1
         monitor.pulses = error_control.new_pulse_detector(program, plan.arguments, p)
