@@ -139,6 +139,20 @@ def test_a_sampled_loop_without_a_delay_is_an_error():
     np.testing.assert_array_equal(loop(blocks.UnitDelay)["a.y"], [1, 3, 7, 15])
 
 
+def test_samples_are_ordered_beside_many_tables_that_jump():
+    stairs = ac.Table([0, 1, 2, 3], [0, 1, 2, 3], method="previous")
+
+    def equations(s):
+        yield ac.der(s.x) == 1
+        yield ac.der(s.y) == stairs(s.x)
+
+    m = system(a=blocks.ZeroOrderHold(sample_period=1), b=blocks.ZeroOrderHold(sample_period=1))
+    m.a.u, m.b.u = ac.time, m.a.y
+    m.climbers = [dae(equations, x=0, y=0) for _ in range(30)]
+    result = ac.simulate(m, 3, times=4)
+    assert_follows([result["b.y"], result["climbers[29].y"]], [[0, 1, 2, 3], [0, 0, 1, 3]])
+
+
 def test_a_gated_sample_waits_for_what_it_reads():
     def equations(s):
         yield when(sample(1) & (s.odd > 0), assign(s.seen, s.seen + ac.time))

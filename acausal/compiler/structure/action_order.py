@@ -18,6 +18,7 @@ from acausal.compiler.structure.diagnostics import describe_discrete_states
 from acausal.compiler.structure.nodal import NodalSystem
 from acausal.core.arrays import Indices, Mask, indices, joined, mask_of
 from acausal.core.errors import ModelError
+from acausal.core.knowns import PIECE
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import label_components, search
 from acausal.symbolic.nodes import TIME_OR_FLAG, Node, rewrite
@@ -58,7 +59,7 @@ class _ActionGraph:
         values = logic + events.logic_count
         self.size = values + events.value_count + len(sets)
         self.actions = np.arange(self.size - len(sets), self.size)
-        table, first_known, timers = events.actions, self._first_known, events.time_events
+        table, first_known, timed = events.actions, self._first_known, events.time_events
         targets = np.where(
             table.discrete != NONE, first_known + table.discrete, system.find_places(table.slot)
         )
@@ -73,13 +74,12 @@ class _ActionGraph:
             (logic + events.definitions.formula, first_known + events.definitions.position),
             (values + table.formula[sets], self.actions[sets]),
         )
+        located = events.state_events
+        has_level = located.kind != PIECE  # the breakpoints of a table are no row of `logic`
         self.switched = _join_edges(
-            (
-                system.find_places(events.state_events.slot),
-                first_known + events.state_events.position,
-            ),
-            (logic + events.state_events.level, first_known + events.state_events.position),
-            *[(logic + rows, first_known + timers.position) for rows in timers[2:]],
+            (system.find_places(located.slot), first_known + located.position),
+            (logic + located.level[has_level], first_known + located.position[has_level]),
+            *[(logic + rows, first_known + timed.position) for rows in timed[2:]],
             (first_known + table.trigger, self.actions),
         )
 
@@ -123,8 +123,8 @@ class _ActionGraph:
     def _list_reads(self, batches: list[Batch], vertex_of_row: Indices) -> list[Edges]:
         edges = []
         for batch in batches:
-            held = self._first_known + batch.find_discrete_positions(self._p, batch.template)
-            read = np.hstack([batch.slots, held])
+            discrete = self._first_known + batch.find_discrete_positions(self._p, batch.template)
+            read = np.hstack([batch.slots, discrete])
             edges.append((read.ravel(), np.repeat(vertex_of_row[batch.rows], read.shape[1])))
         return edges
 
