@@ -27,9 +27,11 @@ IMPLIED_SOURCES = (
 FIXED, SCHEDULED, FREE = range(3)
 
 # The terms of an energy balance: received + supplied = stored + dissipated − kept as heat.
-# All before STORED are powers. STORING is the rate of a store that has no closed form.
+# The last two are energies, and the others are powers.
 # OUTLET is the heat that a subsystem passes out of the model. SUPPLIED has it too, as a negative.
-# SWINGING sums the sizes of the forms that a part stores, between which energy may move unseen.
+# STORING is the time derivative of a stored energy that has no closed form.
+# SWINGING adds the magnitudes of a part's stored energies, such as kinetic and potential. It shows
+# how much energy moves inside a part whose total stays constant.
 RECEIVED, SUPPLIED, DISSIPATED, KEPT, OUTLET, STORING, STORED, SWINGING = ROLES = range(8)
 
 _no_indices = functools.partial(indices, ())

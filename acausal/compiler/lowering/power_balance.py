@@ -40,7 +40,11 @@ class PowerBalances:
         self._unknown_ports = set(base.unknown_ports)
 
     def add(self, scope: Scope, cls: Class, is_open: Mask, is_passed_on: Mask) -> None:
-        """Add the terms for instances whose connectors are open, or passed on, in the same way."""
+        """Add the terms for instances whose connectors are all connected in the same way.
+
+        A connector is open if it is optional and unconnected. It is passed on if its
+        part connects it to an inner part.
+        """
         connectors, stores = cls.connectors, []
         terms = self._sum_connector_powers(cls, is_open, is_passed_on)
         for role, written in cls.energy:
@@ -53,6 +57,7 @@ class PowerBalances:
             terms[SWINGING] = sum((apply("abs", form) for form in forms), ZERO)
         is_heat = ~is_passed_on & np.array([_carries_heat(cls, each) for each in connectors], bool)
         heat = list(itertools.compress(connectors, is_heat))
+        # A part that declares no loss dissipates whatever leaves through its optional heat ports.
         if not is_heat.all() and not any(term.role == "dissipated" for term in cls.energy):
             optional = [each for each in heat if each.unconnected is not None]
             terms[DISSIPATED] -= sum((each.power or ZERO for each in optional), ZERO)

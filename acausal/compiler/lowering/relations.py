@@ -234,7 +234,7 @@ class RelationFreezer:
     def _freeze_lookup(self, call: Node, order: list[Node], table: Node, *x: Node) -> Node:
         """Keep an argument that is linear in time to one piece of the table between time events.
 
-        Any other argument becomes a variable, on which `structure.pieces` can put a state event.
+        Any other argument becomes a variable, on which the compiler can put a state event.
         """
         arguments, pieces = list(x), dict[int, Node]()
         for axis, own in enumerate(x):

@@ -14,7 +14,10 @@ _MAX_COUNT = 1e15
 
 
 class Breakpoints(Record):
-    """Each table has `count` points from `first` on. Their numbers go on through its periods."""
+    """The breakpoints of many tables in one array: table k has `counts[k]` from `firsts[k]` on.
+
+    The breakpoints of a periodic table are numbered without end, through all its periods.
+    """
 
     firsts: Ints
     counts: Ints
@@ -34,7 +37,7 @@ class TableSchedules(Record):
 
 
 class TablePeaks(Record):
-    """Each table has an argument `scale * z[place] + offset`, and `count` peaks from `first` on."""
+    """The narrow peaks of many tables. The argument of each is `scale * z[place] + offset`."""
 
     size: int
     places: Ints
@@ -99,12 +102,12 @@ def find_peak_step_limit(peaks: TablePeaks, curve: StepCurve, integrator: DaeInt
             x, peaks.speeds[k] = curve.terms[0], curve.terms[1] / integrator.last_h
         speed = peaks.speeds[k]
         if speed != 0:
-            longest = min(longest, 0.5 * _measure_way(peaks, k, x, speed > 0) / abs(speed))
+            longest = min(longest, 0.5 * _find_peak_distance(peaks, k, x, speed > 0) / abs(speed))
     return larger(longest, 10 * compute_tiny_step(integrator))
 
 
 @routine
-def _measure_way(peaks: TablePeaks, k: int, x: float, is_rising: bool) -> float:
+def _find_peak_distance(peaks: TablePeaks, k: int, x: float, is_rising: bool) -> float:
     """Return the distance from the argument `x` to the far side of the next peak."""
     first, count, period = peaks.firsts[k], peaks.counts[k], peaks.periods[k]
     if period > 0:
