@@ -114,6 +114,7 @@ from acausal.frontends.python.language.statements import (
 )
 from acausal.frontends.python.replacing import replace
 from acausal.io.pages import register_page_writer as _register_page_writer
+from acausal.plotting.animation import Animation
 from acausal.results.dataset import Dataset, read
 from acausal.results.events import Event, EventList, Violation
 from acausal.simulation.energy_audit.audit import Energies, EnergyAudit
@@ -122,17 +123,6 @@ from acausal.simulation.result import Result, Snapshot, Stats
 from acausal.simulation.simulate import simulate
 from acausal.simulation.stepper import Stepper
 from acausal.tables.table import Table
-
-if _typing.TYPE_CHECKING:
-    from acausal.plotting.animation import Animation
-else:
-
-    def __getattr__(name):
-        if name != "Animation":
-            raise AttributeError(f"module 'acausal' has no attribute {name!r}")
-        from acausal.plotting.animation import Animation
-
-        return Animation
 
 
 def __dir__() -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeGuard
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 
@@ -13,15 +13,13 @@ from acausal.core.errors import DataError, ModelError, counted, did_you_mean, li
 from acausal.core.units import quantities
 from acausal.core.units.quantities import Origin, check_fit, is_quantity, to_si
 from acausal.frontends.python.language.expressions import Array, Expression
+from acausal.plotting.plots import Figure, File, plot_series
 from acausal.plotting.scales import Scale
 from acausal.results.dataset import Dataset, read
 from acausal.results.series import Series, SeriesAccess
 from acausal.tables.grids import numbers_with_gaps
 from acausal.tables.interpolation import METHODS
 from acausal.tables.table import Table, annotate_table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _OWN_OPTIONS = "sigma", "method", "initial", "parameters", "estimate", "start", "name"
 
@@ -127,10 +125,8 @@ class Experiment:
         made._file_hashes = {access.title: data.sha256} if isinstance(data, Dataset) else {}
         return made
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: File = None) -> Figure:
         """Plot the samples, and save the plot if a file is given."""
-        from acausal.plotting.plots import plot_series
-
         series = [*self.inputs.items(), *self.measured.items()]
         lines = [(k, line) for k, v in series if is_samples(v) for line in np.atleast_2d(v)]
         names = [format_key(key) for key, _ in lines]

@@ -15,6 +15,7 @@ from acausal.core.errors import AcausalError, DataError
 from acausal.core.files import check_folder
 from acausal.io.pages import is_page
 from acausal.io.result_files import list_files_written
+from acausal.plotting.plots import check_plot_name
 from acausal.plotting.scales import Units
 
 _recordings: list[set[str]] = []
@@ -61,8 +62,6 @@ class OutputFiles:
         self.saved, self.plots = saved, plots or []
         self._files_read: set[str] = options.files_read
         for file in self.plots:
-            from acausal.plotting.plots import check_plot_name  # imports matplotlib
-
             check_plot_name(file)
         self._check([*self.saved, *self.plots])
 

@@ -30,6 +30,7 @@ from acausal.io.result_files import check_writable
 from acausal.ir.dump import dump_model
 from acausal.ir.schematic import fold_topology
 from acausal.ir.validator import validate_model
+from acausal.plotting.plots import plot_diagram
 from acausal.plotting.scales import Units, check_unit_names
 from acausal.results.series import SeriesAccess
 from acausal.simulation.model import as_model, flat_of
@@ -120,8 +121,6 @@ def check(options: Namespace) -> None:
 
 
 def _draw(options: Namespace, system: Component | Model, variants: list[Any]) -> None:
-    from acausal.plotting.diagram.drawing import plot_diagram
-
     if isinstance(system, Component):
         topology, _ = translate_topology(system, sum(map(read_rules, variants), ()))
     else:

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import animation
-from matplotlib.figure import Figure
 
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import DataError
 from acausal.core.files import write_whole
+from acausal.plotting.plots import Figure
 
 _STYLES: dict[str, dict[str, Any]] = {
     "ground": {"ls": "", "marker": "s", "ms": 13, "color": "0.6", "zorder": 1},
@@ -60,6 +59,8 @@ class Animation:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Save as .gif, .html or, with ffmpeg, .mp4. A .png file gets the last picture."""
+        from matplotlib import animation
+
         path = Path(path)
         suffix = path.suffix.lower()
         if suffix not in _SUFFIXES:
@@ -72,7 +73,7 @@ class Animation:
         return f"<Animation of {self._title!r}: {len(self.t):,} pictures; use .save('file.gif')>"
 
     def _repr_html_(self) -> str:
-        return self._animate().to_jshtml()
+        return str(self._animate().to_jshtml())
 
     def _encode(self, suffix: str) -> bytes:
         if suffix == ".html":
@@ -85,13 +86,17 @@ class Animation:
                 self._animate().save(path, writer="pillow" if suffix == ".gif" else "ffmpeg")
             return path.read_bytes()
 
-    def _animate(self) -> animation.FuncAnimation:
+    def _animate(self) -> Any:
+        from matplotlib import animation
+
         figure, show = self._create_figure()
         return animation.FuncAnimation(figure, show, len(self.t), interval=1000 / self._fps)
 
     def _create_figure(self) -> tuple[Figure, Any]:
         """Return a figure, and a function that shows picture `k` in it."""
-        figure = Figure(figsize=(6, 4.8), dpi=80)
+        import matplotlib.figure
+
+        figure = matplotlib.figure.Figure(figsize=(6, 4.8), dpi=80)
         panel = self._add_panel(figure)
         lines = {style: panel.plot([], [], **_STYLES[style])[0] for style in self._polylines}
         for style, line in lines.items():

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import matplotlib.pyplot as plt
-from matplotlib.figure import Figure
-
 from acausal.core.arrays import Floats
-from acausal.plotting.plots import File, finish_figure, style_panel
+from acausal.plotting.plots import Figure, File, create_figure, finish_figure, style_panel
 from acausal.plotting.scales import SECONDS, Scale
 
 _MAX_DOTS = 2000  # more samples are drawn as a line
@@ -30,7 +27,7 @@ def plot_overlays(
     overlays: list[Overlay], columns: int, title: str, file: File, time: Scale = SECONDS
 ) -> Figure:
     rows = -(-len(overlays) // columns)
-    figure = plt.figure(figsize=(3 + 5 * columns, 0.6 + 4 * rows), layout="constrained")
+    figure = create_figure((3 + 5 * columns, 0.6 + 4 * rows))
     grid = figure.add_gridspec(2 * rows, columns, height_ratios=[2, 1] * rows)
     for k, (heading, name, scale, t, measured, simulated, limit) in enumerate(overlays):
         above = figure.add_subplot(grid[2 * (k // columns), k % columns])

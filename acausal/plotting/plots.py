@@ -1,6 +1,7 @@
 """The set-up that all plots share, and the plot of series over time.
 
-This module imports matplotlib, which is slow, so import it only when a plot is drawn.
+Matplotlib is slow to import, so each function imports it when it is called. Other folders take the
+types `Figure` and `Axes` from here, for annotations only.
 """
 
 from __future__ import annotations
@@ -8,35 +9,44 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.backend_bases import FigureCanvasBase, RendererBase
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from acausal.core.arrays import Floats
 from acausal.core.errors import DataError
 from acausal.core.files import write_whole
-from acausal.plotting.decimation import select_extremes, split_times
+from acausal.plotting.diagram.elements import Diagram
 from acausal.plotting.scales import SECONDS, Scale, escape_math
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
+    from matplotlib.figure import Figure as Figure
+    from matplotlib.lines import Line2D
+else:
+    Axes = Figure = Any
+
 File = str | os.PathLike[str] | None
+"""Where to save a plot, or None if it is not to be saved."""
 
 TIME_MARGIN = 0.01  # of the axis; without it the frame would hide a brief peak at the start
 MAX_SAMPLES = 50_000  # a longer line is thinned
-_THINNED_COLUMNS = 4_000  # several for each pixel, even in print
 _MAX_LEGEND_ENTRIES = 10
+
+
+def create_figure(size: tuple[float, float]) -> Figure:
+    """Return a new, empty figure. The size is in inches."""
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=size, layout="constrained")
 
 
 def create_panels(
     rows: int, columns: int, size: tuple[float, float], **options: Any
 ) -> tuple[Figure, Any]:
     """Return a new figure and its 2-D array of axes. The options are those of `plt.subplots`."""
-    return plt.subplots(rows, columns, squeeze=False, figsize=size, layout="constrained", **options)
+    figure = create_figure(size)
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
 def stack_panels(
@@ -61,6 +71,8 @@ def style_panel(panel: Axes, ylabel: str, margin: float | None = None) -> None:
 
 def style_bode(gain: Axes, phase: Axes, *others: Axes) -> None:
     """Label the panels of a Bode diagram, and give them and any others a logarithmic grid."""
+    from matplotlib.ticker import MaxNLocator
+
     gain.set_ylabel("magnitude [dB]")
     phase.set_ylabel("phase [°]")
     phase.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 1.5, 3, 4.5, 9, 10]))
@@ -68,6 +80,52 @@ def style_bode(gain: Axes, phase: Axes, *others: Axes) -> None:
         panel.grid(alpha=0.3)
         panel.grid(alpha=0.1, which="minor")
     (gain, phase, *others)[-1].set_xlabel("frequency [Hz]")
+
+
+def style_log_ticks(panel: Axes) -> None:
+    """Label two logarithmic axes with plain numbers, and also at 2 and 5 if they are short."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    for axis, (first, last) in ((panel.xaxis, panel.get_xlim()), (panel.yaxis, panel.get_ylim())):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if last < 100 * first else (1,)))
+        axis.set_major_formatter(lambda value, _: f"{value:g}")
+        axis.set_minor_formatter(NullFormatter())
+
+
+def format_with_prefix(value: float, unit: str) -> str:
+    """Format an amount with an SI prefix, as in `1.5 kJ`."""
+    from matplotlib.ticker import EngFormatter
+
+    return EngFormatter(unit=unit).format_data(value)
+
+
+def list_shades(count: int) -> list[Any]:
+    """Return colours from dark to light, for curves that have an order."""
+    from matplotlib import colormaps
+
+    return list(colormaps["viridis"](np.linspace(0, 0.9, count)))
+
+
+def draw_legend(figure: Figure, labels: list[str]) -> list[Any]:
+    """Draw a legend for up to ten curves beside the panels. Return the colour of each curve."""
+    from matplotlib.colors import TABLEAU_COLORS
+    from matplotlib.lines import Line2D
+
+    colors = list(TABLEAU_COLORS)[: len(labels)]
+    handles = [Line2D([], [], color=color) for color in colors]
+    figure.legend(handles, labels, loc="outside right center", fontsize="small", frameon=False)
+    return colors
+
+
+def draw_color_bar(figure: Figure, values: Floats, label: str, is_logarithmic: bool) -> list[Any]:
+    """Draw a colour bar beside the panels. Return the colour of each value."""
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colors import ListedColormap, LogNorm, Normalize
+
+    scale = (LogNorm if is_logarithmic else Normalize)(values.min(), values.max())
+    shades = ListedColormap(list_shades(256))
+    figure.colorbar(ScalarMappable(scale, shades), ax=figure.axes, label=label, aspect=30)
+    return list(shades(scale(values)))
 
 
 def finish_figure(figure: Figure, title: str | None, file: File) -> Figure:
@@ -82,6 +140,8 @@ def finish_figure(figure: Figure, title: str | None, file: File) -> Figure:
 
 def check_plot_name(file: Path) -> str:
     """Return the format that a file name asks for, such as "png", or raise a DataError."""
+    from matplotlib.backend_bases import FigureCanvasBase
+
     suffix = file.suffix.lower().lstrip(".")
     if suffix not in FigureCanvasBase.get_supported_filetypes():
         raise DataError(f"{file}: the name of a plot must end in .png, .svg, .pdf or the like.")
@@ -122,8 +182,7 @@ def _label_lines(panel: Axes, lines: list[Line2D], paths: list[str]) -> None:
     for line, path in zip(lines, paths, strict=True):
         line.set_label(escape_math(path))
     if len(lines) > _MAX_LEGEND_ENTRIES:
-        shades = plt.colormaps["viridis"](np.linspace(0, 0.9, len(lines)))
-        for line, shade in zip(lines, shades, strict=True):
+        for line, shade in zip(lines, list_shades(len(lines)), strict=True):
             line.set_color(shade)
         lines = [lines[k] for k in np.linspace(0, len(lines) - 1, 5).astype(int)]
     if len(lines) > 1:
@@ -132,40 +191,17 @@ def _label_lines(panel: Axes, lines: list[Line2D], paths: list[str]) -> None:
 
 def draw_lines(panel: Axes, t: Floats, values: Floats) -> list[Line2D]:
     """Draw a line for each row of `values`, and thin it if it is long."""
+    from acausal.plotting.thinned_line import ThinnedLine
+
     if len(t) <= MAX_SAMPLES or not (t[1:] >= t[:-1]).all():
         return panel.plot(t, values.T)
-    lines = [panel.add_line(_ThinnedLine(t, y, color=f"C{k}")) for k, y in enumerate(values)]
+    lines = [panel.add_line(ThinnedLine(t, y, color=f"C{k}")) for k, y in enumerate(values)]
     panel.autoscale_view()
     return lines
 
 
-class _ThinnedLine(Line2D):
-    """A line that draws only the lowest and the highest sample of each narrow column of the axes.
+def plot_diagram(diagram: Diagram, file: File) -> Figure:
+    """Draw a diagram of boxes and wires, and save it if a file is given."""
+    from acausal.plotting.diagram.drawing import draw_figure
 
-    The samples are chosen again whenever the view changes, so a zoom or a logarithmic time axis
-    shows all the detail. The times must be sorted.
-    """
-
-    def __init__(self, t: Floats, y: Floats, **style: Any) -> None:
-        self._times, self._samples = t, y
-        self._view: tuple[object, ...] = ()
-        kept = select_extremes(y, split_times(t, _THINNED_COLUMNS))
-        super().__init__(t[kept], y[kept], **style)
-
-    def draw(self, renderer: RendererBase) -> None:
-        assert self.axes is not None
-        view = self.axes.get_xlim(), self.axes.get_xscale()
-        if view != self._view:
-            self._view = view
-            self._select_samples(self.axes.xaxis.get_transform(), np.array(sorted(view[0])))
-        super().draw(renderer)
-
-    def _select_samples(self, transform: Any, limits: Floats) -> None:
-        t, y = self._times, self._samples
-        left, right = transform.transform(limits)
-        borders = transform.inverted().transform(np.linspace(left, right, _THINNED_COLUMNS + 1))
-        inside = t.searchsorted(borders)
-        # The samples on both sides of each border make the lines between columns exact too.
-        beside = np.concatenate([inside - 1, inside]).clip(0, len(t) - 1)
-        kept = np.union1d(select_extremes(y, np.unique([0, *inside, len(t)])), beside)
-        self.set_data(t[kept], y[kept])
+    return finish_figure(draw_figure(diagram), None, file)

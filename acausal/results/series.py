@@ -17,11 +17,11 @@ from acausal.io.pages import check_units_suit, is_page, write_page
 from acausal.io.result_files import Provenance
 from acausal.io.saved_events import SavedEvents
 from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.plotting.plots import Figure, File, plot_series
 from acausal.plotting.scales import Units, UnitSource, choose_scales
 
 if TYPE_CHECKING:
     import pandas
-    from matplotlib.figure import Figure
 
 
 class Series(Shown):
@@ -160,16 +160,12 @@ class Series(Shown):
         return _unwrap_scalar(self._integrals(paths, *self._window(start, stop))[0].reshape(shape))
 
     @explain_misplaced_file
-    def plot(
-        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
-    ) -> Figure:
+    def plot(self, *names: Any, file: File = None, units: Units = None) -> Figure:
         """Plot series over time, with one pair of axes for each unit, and save that if asked.
 
         `units` is a dict by path or pattern, such as `{"copper.T": "degC", "time": "min"}`, or a
         list such as `["degC", "rpm"]`, each of which applies to all that it fits.
         """
-        from acausal.plotting.plots import plot_series
-
         paths = self._paths(names) if names else self._default_paths()
         values, source = self._values(paths), SeriesAccess(self).unit_source
         time, scales = choose_scales(source, paths, units, values.__getitem__)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
-import os
 import pickle
 import textwrap
 from collections import Counter, defaultdict
@@ -24,7 +23,9 @@ from acausal.core.errors import ModelError, collect_warnings, counted, listing
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import find_part_paths
 from acausal.frontends.python.translation.selection import Rule, read_rules
+from acausal.ir.schematic import fold_topology
 from acausal.ir.topology import Topology
+from acausal.plotting.plots import Figure, File, plot_diagram
 from acausal.runtime.problem import Problem
 from acausal.simulation.diagnostics.equation_errors import describe_values
 from acausal.simulation.diagnostics.validity import check_parameters
@@ -40,7 +41,6 @@ from acausal.tables.parameter_array import ParameterArray
 
 if TYPE_CHECKING:
     import networkx as nx
-    from matplotlib.figure import Figure
 
 _MAX_VARIANTS = 16  # compiled choices that a model keeps
 
@@ -85,7 +85,7 @@ class Model(Shown):
 
     def diagram(
         self,
-        file: str | os.PathLike[str] | None = None,
+        file: File = None,
         *,
         expand: Any = (),
         variants: Mapping[Any, str] | None = None,
@@ -94,9 +94,6 @@ class Model(Shown):
 
         `expand` names the subsystems and arrays to open, by paths, patterns or the parts.
         """
-        from acausal.ir.schematic import fold_topology
-        from acausal.plotting.diagram.drawing import plot_diagram
-
         flat = flat_of(as_model(self, variants))
         return plot_diagram(fold_topology(flat.topology, find_part_paths(flat.names, expand)), file)
 

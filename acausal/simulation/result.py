@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,8 @@ from acausal.core.errors import ModelError, counted, listing
 from acausal.core.name_matching import compile_pattern
 from acausal.frontends.python.translation.paths import find_paths, is_pattern
 from acausal.io.saved_events import SavedEvents
+from acausal.plotting.animation import Animation
+from acausal.plotting.plots import File
 from acausal.results.events import EventList, Violation
 from acausal.results.series import Series, SeriesAccess, ValuesAtTime
 from acausal.simulation.energy_audit.audit import EnergyAudit
@@ -28,9 +29,6 @@ from acausal.simulation.run_provenance import describe_provenance, find_tables_r
 from acausal.simulation.settings import check_number, check_positive
 from acausal.simulation.stepping.event_recording import tabulate_events
 from acausal.simulation.stepping.recording import Recording, collect_event_values, compute_scenes
-
-if TYPE_CHECKING:
-    from acausal.plotting.animation import Animation
 
 _CACHES = ("events", "final", "_temperatures")
 _SAME_TIME = 1e-10  # of the time run
@@ -157,7 +155,7 @@ class Result(Series):
 
     def animate(
         self,
-        file: str | os.PathLike[str] | None = None,
+        file: File = None,
         *,
         duration: float | None = None,
         fps: float = 25,
@@ -166,8 +164,6 @@ class Result(Series):
 
         `duration` is how many seconds it plays: by default as long as the run, within 3 to 10.
         """
-        from acausal.plotting.animation import Animation
-
         first, last = self._recording.settings.start, self._recording.end
         seconds = np.clip(last - first, 3, 10)
         if duration is not None:

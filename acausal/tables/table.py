@@ -7,7 +7,7 @@ import functools
 import numbers
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,15 +25,14 @@ from acausal.core.units.quantities import (
     unit_of,
 )
 from acausal.core.units.spellings import standard_spelling
+from acausal.io.table_files import read_table
+from acausal.plotting.plots import Figure, File
+from acausal.plotting.scales import Units
 from acausal.symbolic.digests import digest
-from acausal.tables import grids, sampling
+from acausal.tables import grids, piecewise, sampling
 from acausal.tables.interpolation import METHODS, OUTSIDE, interpolate
-from acausal.tables.piecewise import File, Piecewise
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from acausal.plotting.scales import Units
+from acausal.tables.piecewise import Piecewise
+from acausal.tables.table_plot import PlottedTable, plot_table
 
 Choice = str | Sequence[str]
 """One option for all axes, or one for each axis."""
@@ -110,15 +109,13 @@ class Table(Shown):
         The other options, such as `units=`, `sheet=` and `table=`, say how to read the file.
         A plain number for `smoothing` is in the unit in which the values are written.
         """
-        from acausal.io.table_files import read_table
-
         data = read_table(path, x, y, **options)
         if smoothing is not True and isinstance(smoothing, numbers.Real) and float(smoothing) > 0:
             smoothing = float(smoothing) * data.scale
         settings: dict[str, Any] = {"smoothing": smoothing, "degree": degree, "units": data.units}
         name = name or os.path.basename(path)
         table = cls(data.axes, data.values, method, outside, name=name, **settings)
-        file = File(os.path.basename(path), data.sha256, os.path.realpath(path))
+        file = piecewise.File(os.path.basename(path), data.sha256, os.path.realpath(path))
         annotate_table(table, data.names, file=file, origins=data.origins)
         return table
 
@@ -233,13 +230,11 @@ class Table(Shown):
         values = area.evaluate([ends.ravel()], [0], [None]).reshape(ends.shape) + drift * ends
         return values[1] - values[0]
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None, units: Units = None) -> Figure:
+    def plot(self, *, file: File = None, units: Units = None) -> Figure:
         """Draw the table over the data that it was made from, and save that if asked.
 
         `units` is a list such as `["degC", "kW"]`, or a dict by the labels of the plot.
         """
-        from acausal.tables.table_plot import PlottedTable, plot_table
-
         data = self._axes, self._values, self._unsmoothed, self._scattered
         plotted = PlottedTable(self, *data, self._list_labels(), self.units, self.method)
         return plot_table(plotted, self.name, file, units)

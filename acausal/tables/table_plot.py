@@ -5,14 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
-from acausal.plotting.plots import File, create_panels, finish_figure, style_panel
+from acausal.plotting.plots import (
+    Axes,
+    Figure,
+    File,
+    create_panels,
+    finish_figure,
+    list_shades,
+    style_panel,
+)
 from acausal.plotting.scales import Scale, Units, UnitSource, choose_scales
 
 _MAX_CURVES, _MAX_LARGE_MARKERS = 7, 300
@@ -76,7 +81,7 @@ def _draw_curves(panel: Axes, table: PlottedTable, scales: list[Scale], fixed: l
         draw_data(*(table.scattered or (x, table.unsmoothed)), color="0.3", label="data")
     else:
         chosen = np.unique(np.linspace(0, len(table.axes[1]) - 1, _MAX_CURVES).round().astype(int))
-        shades = matplotlib.colormaps["viridis"](np.linspace(0, 0.85, len(chosen)))
+        shades = list_shades(len(chosen))
         for k, y, shade in zip(chosen, table.axes[1][chosen], shades, strict=True):
             draw_line([y, *fixed], shade, f"{scales[1].convert(y):.4g}")
             if table.scattered is None:

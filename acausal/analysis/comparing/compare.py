@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,16 +33,22 @@ from acausal.core.arrays import Floats, measure_ranges
 from acausal.core.errors import AcausalError, ModelError, SimulationError, collect_warnings, warn
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import find_path
+from acausal.plotting.plots import (
+    TIME_MARGIN,
+    Axes,
+    Figure,
+    File,
+    create_figure,
+    finish_figure,
+    style_log_ticks,
+    style_panel,
+)
 from acausal.plotting.scales import Units, choose_scales
 from acausal.results.series import SeriesAccess
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.result import Result, recording_of
 from acausal.simulation.settings import EVEN_TIMES, check_positive, make_output_times
 from acausal.simulation.simulate import simulate
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _TIMED_FOR, _MAX_TIMINGS = 0.1, 5  # seconds and runs; a short run is repeated for its best time
 _TIGHTENING, _MIN_RTOL = 100.0, 1e-13
@@ -278,19 +283,15 @@ class Comparison:
         close = [run for run in good if run.seconds <= _SAME_COST * quickest]
         return dict(min(close, key=lambda run: run.work).variants)
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None, units: Units = None) -> Figure:
+    def plot(self, *, file: File = None, units: Units = None) -> Figure:
         """Draw error against cost beside the outputs, and save that if asked."""
-        import matplotlib.pyplot as plt
-
-        from acausal.plotting import plots
-
         runs = [run for run in self.runs if not run.failure]
         results = [run.result for run in runs if run.result is not None]
         names, reference = list(runs[0].errors)[:_MAX_PANELS], SeriesAccess(results[0])
         paths = [reference.select(name)[0][0] for name in names]
         truth = reference.values(paths)
         time, scales = choose_scales(reference.unit_source, paths, units, truth.__getitem__)
-        figure = plt.figure(figsize=(11, max(4.2, 1 + 1.7 * len(names))), layout="constrained")
+        figure = create_figure((11, max(4.2, 1 + 1.7 * len(names))))
         left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2, 3))[0]
         _draw_costs(left.subplots(), runs)
         left.legend(loc="outside upper left", frameon=False)
@@ -301,9 +302,9 @@ class Comparison:
                 values = scale.convert(result[name]).reshape(-1, len(result.t))
                 style: Any = {"color": f"C{k - 1}"} if k else dashed
                 panel.plot(time.convert(result.t), values.T, **style)
-            plots.style_panel(panel, scale.label(name), plots.TIME_MARGIN)
+            style_panel(panel, scale.label(name), TIME_MARGIN)
         panels[-1].set_xlabel(time.label("time"))
-        return plots.finish_figure(figure, None, file)
+        return finish_figure(figure, None, file)
 
     def __repr__(self) -> str:
         reference = self.runs[0]
@@ -337,8 +338,6 @@ def _format_levels(variants: dict[str, str]) -> str:
 
 def _draw_costs(panel: Axes, runs: list[ComparedRun]) -> None:
     """Draw error over cost. The reference is a line, and a run without error is at the bottom."""
-    from matplotlib.ticker import LogLocator, NullFormatter
-
     shown = [100 * run.error for run in runs if 0 < run.error < np.inf] or [1.0]
     low, high = min(shown) / 5, max(shown) * 5
     scale, unit = (1e3, "ms") if runs[0].seconds < 1 else (1, "s")
@@ -350,8 +349,5 @@ def _draw_costs(panel: Axes, runs: list[ComparedRun]) -> None:
         panel.plot(costs[k], height, "o", ms=8, color=f"C{k - 1}", label=labels[k], clip_on=False)
     panel.set(xscale="log", yscale="log", ylim=(low, high), ylabel="largest error [% of range]")
     panel.set(xlim=(min(costs) / 2, max(costs) * 2), xlabel=f"time to solve [{unit}]")
-    for axis, (first, last) in ((panel.xaxis, panel.get_xlim()), (panel.yaxis, (low, high))):
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if last < 100 * first else (1,)))
-        axis.set_major_formatter(lambda value, _: f"{value:g}")
-        axis.set_minor_formatter(NullFormatter())
+    style_log_ticks(panel)
     panel.grid(alpha=0.3)

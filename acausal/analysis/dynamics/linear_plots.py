@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from acausal.analysis.dynamics.poles import Complexes
 from acausal.core.arrays import Floats
-from acausal.plotting.plots import File, create_panels, finish_figure, style_bode
+from acausal.plotting.plots import (
+    Axes,
+    Figure,
+    File,
+    create_figure,
+    create_panels,
+    finish_figure,
+    style_bode,
+)
 
 _MAX_LABELLED = 30
 _MAX_LINEAR_RANGE = 30  # of the largest root to the smallest
@@ -25,12 +30,13 @@ def plot_linear(
 ) -> Figure:
     """Draw the poles and zeros, the Bode diagram, or both. The zeros are None if unknown."""
     layout: Any = [["roots", "gain"], ["roots", "phase"]]
-    options: dict[str, Any] = {"figsize": (11.5, 5.2), "width_ratios": (2, 3)}
+    size, widths = (11.5, 5.2), [2, 3]
     if bode is None:
-        layout, options = [["roots"]], {"figsize": (6.4, 5)}
+        layout, size, widths = [["roots"]], (6.4, 5), [1]
     elif roots is None:
-        layout, options = [["gain"], ["phase"]], {"figsize": (8, 5.6)}
-    figure, panels = plt.subplot_mosaic(layout, layout="constrained", **options)
+        layout, size, widths = [["gain"], ["phase"]], (8, 5.6), [1]
+    figure = create_figure(size)
+    panels = figure.subplot_mosaic(layout, width_ratios=widths)
     if roots is not None:
         _draw_roots(panels["roots"], *roots)
     if bode is not None:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
-import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,12 +20,11 @@ from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.frontends.python.translation.paths import find_paths
 from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.plotting.overlays import Overlay, plot_overlays
+from acausal.plotting.plots import Figure, File
 from acausal.plotting.scales import Units, UnitSource, choose_scales
 from acausal.results.series import SeriesAccess
 from acausal.simulation.result import recording_of
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MAX_LINES = 12
 _MAX_OVERLAYS = 6
@@ -173,12 +171,8 @@ class Agreement(Generic[Details]):
         return findings
 
     @explain_misplaced_file
-    def plot(
-        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
-    ) -> Figure:
+    def plot(self, *names: Any, file: File = None, units: Units = None) -> Figure:
         """Plot the model over the measurements, with the residuals. Save it if a file is given."""
-        from acausal.plotting.overlays import Overlay, plot_overlays
-
         details, overlays = self._details, []
         wanted = [self._find_output(name) for name in names] or list(details.units)
         pairs = [pair for pair in details.pairs if pair.channel.path in wanted][:_MAX_OVERLAYS]

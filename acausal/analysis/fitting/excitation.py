@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +16,8 @@ from acausal.analysis.fitting.trial import TrialOptions, make_trials
 from acausal.analysis.wording import format_amount, format_omitted, format_table, format_uncertainty
 from acausal.core.errors import ModelError, listing
 from acausal.frontends.python.component import Component
+from acausal.plotting.plots import Figure, File, create_panels, finish_figure
 from acausal.simulation.model import Model, as_model
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _ASSUMED_NOISE = 0.01  # of an output's range
 _MAX_PLOTTED_PERCENT = 1e3
@@ -86,10 +83,8 @@ class Excitation:
         if assumed:
             self._notes.append(f"This assumes a noise of {listing(assumed)}.")
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: File = None) -> Figure:
         """Plot the expected errors relative to the guesses. Save the plot if a file is given."""
-        from acausal.plotting.plots import create_panels, finish_figure
-
         guesses = {each.label: abs(each.guess) for each in self._unknowns[::-1] if each.guess}
         shares = [min(100 * self.std[k] / v, _MAX_PLOTTED_PERCENT) for k, v in guesses.items()]
         figure, ((panel,),) = create_panels(1, 1, (8, 1.6 + 0.35 * len(guesses)))

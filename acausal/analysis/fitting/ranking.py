@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -26,9 +25,7 @@ from acausal.core.errors import (
     listing,
     warn,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from acausal.plotting.plots import Figure, File, create_panels, finish_figure
 
 _CRITERIA = "aic", "bic", "held_out"
 
@@ -109,10 +106,8 @@ class Ranking:
             raise ModelError("This ranking has no held_out= experiments.")
         return sorted(scores, key=scores.get)
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: File = None) -> Figure:
         """Plot the criteria side by side, and save the plot if a file is given."""
-        from acausal.plotting.plots import create_panels, finish_figure
-
         names = self.order()[::-1]
         size = 10, 1.6 + 0.45 * len(names)
         figure, (panels,) = create_panels(1, 3 if self.held_out else 2, size, sharey=True)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import math
-import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -30,10 +29,9 @@ from acausal.frontends.python.language.declarations import (
     Variable,
 )
 from acausal.frontends.python.language.functions import der, dot
+from acausal.plotting.overlays import Overlay, plot_overlays
+from acausal.plotting.plots import Figure, File
 from acausal.plotting.scales import Scale
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MIN_DECAY = 0.3  # over a record; a slower mode cannot be told from an integrator
 _MAX_PLOTTED = 4  # records, and outputs
@@ -125,10 +123,8 @@ class BlackBox:
         y = self._simulate(self._signals.read(experiment), at_rest or is_planned(experiment))
         return {key: y[rows[key]] for key in wanted}
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: File = None) -> Figure:
         """Plot the model over the measurements, with the residuals. Save it if a file is given."""
-        from acausal.plotting.overlays import Overlay, plot_overlays
-
         model, shown, overlays = self.linear, self._experiments[:_MAX_PLOTTED], []
         ends = np.cumsum([len(each.t) for each in shown])
         for row, name in enumerate(model.outputs[:_MAX_PLOTTED]):

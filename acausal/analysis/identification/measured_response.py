@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import copy
-import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,9 +14,7 @@ from acausal.analysis.linear.frequency_responses import FrequencyResponse, find_
 from acausal.analysis.wording import format_amount
 from acausal.core.arrays import Floats, Mask
 from acausal.core.errors import ModelError, listing
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from acausal.plotting.plots import Figure, File, create_panels, finish_figure, style_bode
 
 _HIGH_COHERENCE = 0.9
 _MAX_RELATIVE_ERROR = 0.3  # of a gain whose phase is trusted
@@ -66,12 +63,8 @@ class MeasuredResponse(FrequencyResponse):
         one._set_gains(Gains(values[cells], std[cells], coherence[row, lines][None]))
         return one
 
-    def plot(
-        self, *, file: str | os.PathLike[str] | None = None, model: FrequencyResponse | None = None
-    ) -> Figure:
+    def plot(self, *, file: File = None, model: FrequencyResponse | None = None) -> Figure:
         """Plot a Bode diagram with the coherence and a `model`. Save it if a file is given."""
-        from acausal.plotting.plots import create_panels, finish_figure, style_bode
-
         channels = self._list_channels()
         models = [None if model is None else self._match_channel(model, one) for one in channels]
         figure, grid = create_panels(3, 1, (8, 7), sharex=True, height_ratios=(3, 3, 1.6))

@@ -5,15 +5,15 @@ from __future__ import annotations
 import functools
 import math
 import numbers
-import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from acausal.analysis.arguments import prefix_errors
 from acausal.analysis.dynamics.delay_systems import close_delays, cut_delays, find_delays
 from acausal.analysis.dynamics.kinks import warn_of_kinks
+from acausal.analysis.dynamics.linear_plots import plot_linear
 from acausal.analysis.dynamics.phase import (
     MAX_STATES_FOR_POLES,
     ContinuousResponse,
@@ -37,6 +37,7 @@ from acausal.core.units.quantities import is_quantity, to_si, unit_of
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import find_path
 from acausal.ir.names import Names
+from acausal.plotting.plots import Figure, File
 from acausal.simulation.model import Model
 from acausal.simulation.sensitivity.linearised import Pencil
 from acausal.simulation.sensitivity.point_sensitivity import (
@@ -47,9 +48,6 @@ from acausal.simulation.sensitivity.point_sensitivity import (
 )
 from acausal.simulation.steady.steady_equations import find_moving_states
 from acausal.tables.parameter_array import ParameterArray
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _BESIDE_A_POLE = 1e-11
 _MAX_PRINTED_CHANNELS, _MAX_DRAWN_CHANNELS = 8, 10
@@ -260,10 +258,8 @@ class FrequencyResponse:
         phase = self.phase.reshape(-1, len(self.hertz))
         return self.__dict__ | {"_transfer": None, "_phase": phase}
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: File = None) -> Figure:
         """Draw a Bode diagram, and save it if asked."""
-        from acausal.analysis.dynamics.linear_plots import plot_linear
-
         return plot_linear(None, collect_bode_curves(self), self.title, file)
 
     def _compute_phase(self, chosen: Indices) -> Floats:

@@ -9,12 +9,13 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import scipy
 
 from acausal.analysis.dynamics.delay_systems import DelaySystem
+from acausal.analysis.dynamics.linear_plots import plot_linear
 from acausal.analysis.dynamics.poles import (
     Complexes,
     Mode,
@@ -43,16 +44,11 @@ from acausal.core.errors import AcausalError, DataError, ModelError, counted, li
 from acausal.core.files import open_draft
 from acausal.io.result_files import Provenance, pack_provenance
 from acausal.ir.names import Names
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
+from acausal.plotting.plots import Figure, File
 
 _FORMAT_KEY, _FORMAT_VERSION = "acausal_linear_format", 1
 _MAX_PRINTED = 6  # rows or columns of a matrix
 _MAX_STATES_FOR_REPORT = 1_500  # a report should not take minutes
-
-File = str | os.PathLike[str]
 
 
 class LinearModel:
@@ -183,7 +179,7 @@ class LinearModel:
             *self._matrices(), **signals, name=name, dt=0, remove_useless_states=False
         )
 
-    def save(self, path: File) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         """Write the matrices, the point, and the names with their units, as .npz or .mat."""
         suffix = Path(path).suffix.lower()
         if suffix not in (".npz", ".mat"):
@@ -202,22 +198,20 @@ class LinearModel:
             else:
                 scipy.io.savemat(cast(Any, file), arrays, oned_as="column")
 
-    def plot(self, *, file: File | None = None) -> Figure:
+    def plot(self, *, file: File = None) -> Figure:
         """Draw the poles and zeros beside the Bode diagram, and save that if asked."""
         bode = collect_bode_curves(self.frequency_response()) if self.D.size else None
         return self._plot(bode, file)
 
-    def plot_bode(self, *, file: File | None = None, hertz: Any = None) -> Figure:
+    def plot_bode(self, *, file: File = None, hertz: Any = None) -> Figure:
         """Draw the Bode diagram, and save it if asked. `hertz` is as for `frequency_response`."""
         return self.frequency_response(hertz).plot(file=file)
 
-    def plot_poles(self, *, file: File | None = None) -> Figure:
+    def plot_poles(self, *, file: File = None) -> Figure:
         """Draw the poles and the transmission zeros in the complex plane."""
         return self._plot(None, file)
 
-    def _plot(self, bode: Any, file: File | None) -> Figure:
-        from acausal.analysis.dynamics.linear_plots import plot_linear
-
+    def _plot(self, bode: Any, file: File) -> Figure:
         poles, zeros = self.poles(), None
         with contextlib.suppress(ModelError):  # rounding may hide the zeros
             zeros = self.zeros() if self.D.size else poles[:0]

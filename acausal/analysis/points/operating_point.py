@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from acausal.analysis.dynamics.linear_plots import plot_point
 from acausal.analysis.dynamics.poles import Complexes, Stability
 from acausal.analysis.points.stability import LocalDynamics
 from acausal.analysis.wording import format_amount, format_omitted, format_root, format_table
@@ -17,6 +17,7 @@ from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_discrete_states
 from acausal.core.errors import AcausalError, StartError, counted, listing
 from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.plotting.plots import Figure, File, finish_figure, stack_panels
 from acausal.plotting.scales import Scale, Units, choose_scales
 from acausal.results.events import Violation
 from acausal.results.series import SeriesAccess
@@ -26,9 +27,6 @@ from acausal.simulation.steady.sampled_actions import SampledActions, find_sampl
 from acausal.simulation.steady.steady_point import SteadyPoint
 from acausal.simulation.stepping.recording import Recording
 from acausal.symbolic.nodes import TIME, walk
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MAX_SHOWN, _MAX_COLUMNS = 12, 5
 _MAX_JUDGED_IN_STUDIES = 100  # states
@@ -83,10 +81,8 @@ class OperatingPoint(Snapshot):
         """
         return self._dynamics.judgement.poles.copy()
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: File = None) -> Figure:
         """Draw its poles beside its values, and save that if asked."""
-        from acausal.analysis.dynamics.linear_plots import plot_point
-
         heading, _, report = repr(self).partition("\n")
         return plot_point(report, self.poles(), heading, file)
 
@@ -173,12 +169,8 @@ class OperatingSeries:
         return self._points[0].units
 
     @explain_misplaced_file
-    def plot(
-        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
-    ) -> Figure:
+    def plot(self, *names: Any, file: File = None, units: Units = None) -> Figure:
         """Draw values over what was varied, with unstable points hollow; and save that if asked."""
-        from acausal.plotting.plots import finish_figure, stack_panels
-
         first, stability = SeriesAccess(result_of(self._points[0])), np.array(self.stability)
         paths = first.expand_names(names) if names else self._choose_columns()
         paths = [self.varied[0], *(paths or self.varied[:1])]

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import copy
-import os
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -29,13 +28,18 @@ from acausal.core.errors import Interrupted, ModelError, SimulationError, warn
 from acausal.core.units.display import is_temperature
 from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.plotting.plots import (
+    TIME_MARGIN,
+    Axes,
+    Figure,
+    File,
+    create_panels,
+    finish_figure,
+    style_panel,
+)
 from acausal.plotting.scales import Scale, Units, choose_scales
 from acausal.simulation.model import Model
 from acausal.simulation.settings import check_number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _MAX_LINES, _MAX_PRINTED_SHARES, _MAX_DRAWN_SHARES = 20, 4, 8
 _BANDS = {0.95: 0.2, 0.68: 0.35}  # level and opacity
@@ -246,25 +250,21 @@ class Uncertainty:
         return ", ".join(map(self._format_final, self._outputs.select(name)[0]))
 
     @explain_misplaced_file
-    def plot(
-        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
-    ) -> Figure:
+    def plot(self, *names: Any, file: File = None, units: Units = None) -> Figure:
         """Draw bands over time, or the distribution of numbers, and save that if asked."""
-        from acausal.plotting import plots
-
         rows, spread = self._outputs.select_for_plot(names), self._spread
         paths, source = [self.names[row] for row in rows], self._outputs.unit_source
         time, scales = choose_scales(source, paths, units, lambda k: self.mean[paths[k]])
         t = None if self.t is None else time.convert(self.t)
         has_shares = isinstance(spread, FirstOrderSpread) and len(self.inputs) > 1
         size = 11 if has_shares else 8, max(4, 1.2 + 2.4 * len(rows))
-        figure, axes = plots.create_panels(len(rows), 1 + has_shares, size, sharex=t is not None)
+        figure, axes = create_panels(len(rows), 1 + has_shares, size, sharex=t is not None)
         for panels, row, path, scale in zip(axes, rows, paths, scales, strict=True):
             if t is None:
                 self._draw_density(panels[0], path, scale)
             else:
                 self._draw_bands(panels[0], path, scale, t)
-                plots.style_panel(panels[0], scale.label(path), plots.TIME_MARGIN)
+                style_panel(panels[0], scale.label(path), TIME_MARGIN)
             if has_shares:
                 self._draw_shares(panels[1], row, t)
         if t is not None:
@@ -275,7 +275,7 @@ class Uncertainty:
                 axes[0, 1].legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
         doubt = "; see the warnings" if spread.notes else ""
         title = f"{self._outputs.names.title} ({spread.method}{doubt})"
-        return plots.finish_figure(figure, title, file)
+        return finish_figure(figure, title, file)
 
     def _draw_bands(self, panel: Axes, path: str, scale: Scale, t: Floats) -> None:
         panel.plot(t, scale.convert(self.mean[path]), lw=1, label="mean")

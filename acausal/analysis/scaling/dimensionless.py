@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from acausal.analysis.arguments import Scalar, find_scalars, prefix_errors
+from acausal.analysis.scaling.scaling_plots import plot_groups
 from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.compiler.flat.batches import Batch, find_incidence
 from acausal.compiler.flat.flat_model import FlatModel
@@ -22,6 +22,7 @@ from acausal.core.units.dimensions import BASE_UNITS, Dimension
 from acausal.core.units.quantities import dimension_of, si_unit
 from acausal.frontends.python.component import Component
 from acausal.ir.names import ORDERS
+from acausal.plotting.plots import Figure, File
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import (
     apply_overrides,
@@ -32,9 +33,6 @@ from acausal.simulation.overrides import (
 from acausal.simulation.preparation import list_entries
 from acausal.symbolic.nodes import ZERO, parameter, substitute, walk
 from acausal.tables.parameter_array import ParameterArray
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _SCALES = {
     "time": "s",
@@ -136,10 +134,8 @@ class DimensionlessGroups(Sequence[ParameterProduct]):
             "one that sets such a size to parameters=: an input, or 'initial(path)'."
         )
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: File = None) -> Figure:
         """Draw how far each group is from 1, and save that if asked."""
-        from acausal.analysis.scaling.scaling_plots import plot_groups
-
         return plot_groups([g.formula for g in self], [g.value for g in self], self.title, file)
 
     def _generate_groups(self, quantities: list[_Quantity]) -> Iterator[ParameterProduct]:

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import math
 
-import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from acausal.analysis.dynamics.poles import Mode
 from acausal.core.errors import ModelError
-from acausal.plotting.plots import File, finish_figure
+from acausal.plotting.plots import Axes, Figure, File, create_panels, finish_figure
 
 _MAX_ROWS = 25
 
@@ -50,7 +47,7 @@ def plot_time_constants(modes: list[Mode], title: str, file: File) -> Figure:
 
 
 def _create_rows(labels: list[str], total: int) -> tuple[Figure, Axes]:
-    figure, panel = plt.subplots(figsize=(9, 1.5 + 0.36 * len(labels)), layout="constrained")
+    figure, ((panel,),) = create_panels(1, 1, (9, 1.5 + 0.36 * len(labels)))
     panel.set_yticks(range(len(labels)), labels, parse_math=False)
     panel.set(xscale="log", ylim=(len(labels) - 0.5, -0.8))
     if total > len(labels):

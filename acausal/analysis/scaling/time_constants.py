@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acausal.analysis.arguments import check_option_names, list_options
 from acausal.analysis.dynamics.poles import Mode, Stability, format_modes, judge_stability
 from acausal.analysis.linear.linear_model import LinearModel
 from acausal.analysis.linear.linearization import linearize
+from acausal.analysis.scaling.scaling_plots import plot_time_constants
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError, counted
 from acausal.frontends.python.component import Component
+from acausal.plotting.plots import Figure, File
 from acausal.simulation.model import Model
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class TimeConstants:
@@ -61,10 +59,8 @@ class TimeConstants:
         sizes = [abs(mode.pole) for mode in self.modes if mode.pole]
         return max(sizes) / min(sizes) if sizes else math.nan
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *, file: File = None) -> Figure:
         """Draw each mode's time constant and period, and save that if asked."""
-        from acausal.analysis.scaling.scaling_plots import plot_time_constants
-
         return plot_time_constants(self.modes, self.title, file)
 
     def __repr__(self) -> str:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +14,9 @@ from acausal.analysis.wording import format_amount, format_omitted, format_ratio
 from acausal.core.arrays import Copied, Floats, hand_out
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.plotting.plots import TIME_MARGIN, Figure, File, create_panels, finish_figure
 from acausal.plotting.scales import Scale
 from acausal.simulation.result import Result, recording_of
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MAX_OUTPUTS, _MAX_PANELS, _MAX_PARAMETERS = 6, 4, 10
 
@@ -90,14 +87,12 @@ class Sensitivity:
         return [(self.wrt[k], float(effects[k])) for k in np.argsort(-effects, kind="stable")]
 
     @explain_misplaced_file
-    def plot(self, *outputs: Any, file: str | os.PathLike[str] | None = None) -> Figure:
+    def plot(self, *outputs: Any, file: File = None) -> Figure:
         """Draw what 1 % of each parameter does to each output, and save that if asked."""
-        from acausal.plotting import plots
-
         found = [self._select(name, self.outputs, "outputs")[0] for name in outputs or "*"]
         drawn = [self.outputs[row] for rows in found for row in rows][:_MAX_PANELS]
         size = 8.5, 1 + 2.5 * len(drawn)
-        figure, axes = plots.create_panels(len(drawn), 1, size, sharex=self.t is not None)
+        figure, axes = create_panels(len(drawn), 1, size, sharex=self.t is not None)
         # A parameter that is zero has no percent, so it is changed by 0.01 of its unit.
         steps, labels = {}, []
         for path, _ in self.ranking()[:_MAX_PARAMETERS]:
@@ -114,13 +109,13 @@ class Sensitivity:
                 panel.set_xlabel(title)
             else:
                 panel.plot(self.t, effects.T, label=labels if len(labels) > 1 else labels[0])
-                panel.set(ylabel=title, xmargin=plots.TIME_MARGIN)
+                panel.set(ylabel=title, xmargin=TIME_MARGIN)
             panel.grid(alpha=0.3)
         if self.t is not None:
             axes[-1, 0].set_xlabel("time [s]")
             figure.legend(axes[0, 0].lines, labels, loc="outside right center", frameon=False)
         title = f"{self._names.title}: the effect of a change in each parameter"
-        return plots.finish_figure(figure, title, file)
+        return finish_figure(figure, title, file)
 
     @functools.cached_property
     def _effects(self) -> Floats:

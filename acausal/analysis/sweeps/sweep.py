@@ -17,6 +17,7 @@ from acausal.analysis.runs.cases import Cases, format_value, read_cases
 from acausal.analysis.runs.run_set import RunSet, RunStatistics
 from acausal.analysis.runs.study import RunOutcome, Study
 from acausal.analysis.runs.tracing import MEMORY_REMEDY
+from acausal.analysis.sweeps.sweep_plot import plot_sweep
 from acausal.analysis.wording import format_table, format_title
 from acausal.core.arrays import Copied, Floats, Mask, floats, hand_out
 from acausal.core.errors import (
@@ -32,6 +33,7 @@ from acausal.frontends.python.component import Component
 from acausal.io import result_files as formats
 from acausal.ir.names import name_entry
 from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.plotting.plots import Figure, File
 from acausal.plotting.scales import Units, choose_scales
 from acausal.simulation.memory import describe_shortage
 from acausal.simulation.model import Model, flat_of
@@ -48,7 +50,6 @@ from acausal.tables.table import Table, get_piecewise
 
 if TYPE_CHECKING:
     import pandas
-    from matplotlib.figure import Figure
 
 _MAX_LINES, _MAX_COLUMNS, _MAX_FAILURES = 20, 6, 3
 _MAX_FILLED_BYTES = 256e6  # for caching outputs over all of `t`
@@ -234,12 +235,8 @@ class Sweep:
         return self._study.solve(self.cases[run])
 
     @explain_misplaced_file
-    def plot(
-        self, *names: Any, file: str | os.PathLike[str] | None = None, units: Units = None
-    ) -> Figure:
+    def plot(self, *names: Any, file: File = None, units: Units = None) -> Figure:
         """Draw a curve for each run, or steady states over a swept name, and save that if asked."""
-        from acausal.analysis.sweeps.sweep_plot import plot_sweep
-
         outputs, rows = self._outputs, self._outputs.select_for_plot(names)
         paths = [outputs.paths[row] for row in rows]
         values = [self._final[row] if self.t is None else self._read(row) for row in rows]

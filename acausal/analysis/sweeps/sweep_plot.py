@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import TABLEAU_COLORS, ListedColormap, LogNorm, Normalize
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from acausal.analysis.runs.cases import Cases, format_value
 from acausal.analysis.wording import format_title
 from acausal.core.arrays import Floats, Indices
-from acausal.plotting.plots import TIME_MARGIN, File, finish_figure, stack_panels
+from acausal.plotting.plots import (
+    TIME_MARGIN,
+    Axes,
+    Figure,
+    File,
+    draw_color_bar,
+    draw_legend,
+    finish_figure,
+    stack_panels,
+)
 from acausal.plotting.scales import Scale
 
 _MAX_LEGEND_ENTRIES = 10
 _MAX_CURVES = 1_000
-_SHADES = ListedColormap(plt.colormaps["viridis"](np.linspace(0, 0.9, 256)))
 
 
 def plot_sweep(
@@ -41,7 +43,7 @@ def plot_sweep(
         _draw_steady(figure, panels, cases, values)
     else:
         chosen = _thin(np.arange(len(cases)))
-        colors = _draw_key(figure, panels, cases, chosen, list(range(len(cases.targets))))
+        colors = _draw_key(figure, cases, chosen, list(range(len(cases.targets))))
         for panel, own in zip(panels, values, strict=True):
             panel.set_prop_cycle(color=colors)
             panel.plot(time.convert(t), own[chosen].T, lw=1.5 if len(chosen) < 30 else 0.7)
@@ -55,7 +57,7 @@ def _draw_steady(figure: Figure, panels: list[Axes], cases: Cases, values: list[
     curves = np.moveaxis(np.arange(len(cases)).reshape(shape), along, -1).reshape(-1, shape[along])
     curves = _thin(curves)
     others = [k for k in range(len(shape)) if k != along]
-    colors = _draw_key(figure, panels, cases, curves[:, 0], others) if others else ["tab:blue"]
+    colors = _draw_key(figure, cases, curves[:, 0], others) if others else ["tab:blue"]
     is_one_name = cases.is_grid or len(cases.targets) == 1
     target, last, x, style = cases.targets[along], panels[-1], np.arange(shape[along]), "o"
     if is_one_name and (numbers := _get_numbers(cases, along)) is not None:
@@ -75,22 +77,15 @@ def _draw_steady(figure: Figure, panels: list[Axes], cases: Cases, values: list[
         panel.plot(x, own[curves].T, style)
 
 
-def _draw_key(
-    figure: Figure, panels: list[Axes], cases: Cases, chosen: Indices, columns: list[int]
-) -> list[Any]:
+def _draw_key(figure: Figure, cases: Cases, chosen: Indices, columns: list[int]) -> list[Any]:
     """Draw a legend for a few curves or a colour bar for many. Return the colour of each."""
     if len(chosen) <= _MAX_LEGEND_ENTRIES:
-        colors = list(TABLEAU_COLORS)[: len(chosen)]
-        handles = [Line2D([], [], color=color) for color in colors]
         labels = [cases.describe(run, columns).replace(", ", ",\n") for run in chosen]
-        figure.legend(handles, labels, loc="outside right center", fontsize="small", frameon=False)
-        return colors
+        return draw_legend(figure, labels)
     target, values = cases.targets[columns[0]], _get_numbers(cases, columns[0])
     label = "run" if values is None else format_title(target.label, target.unit)
     shades = chosen.astype(float) if values is None else values[chosen]
-    scale = (LogNorm if _is_logarithmic(shades) else Normalize)(shades.min(), shades.max())
-    figure.colorbar(ScalarMappable(scale, _SHADES), ax=panels, label=label, aspect=30)
-    return list(_SHADES(scale(shades)))
+    return draw_color_bar(figure, shades, label, _is_logarithmic(shades))
 
 
 def _get_numbers(cases: Cases, column: int) -> Any:

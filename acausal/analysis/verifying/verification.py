@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from acausal.core.arrays import Copied, Floats, Mask
 from acausal.core.errors import ModelError, counted, did_you_mean, listing
 from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.plotting.plots import TIME_MARGIN, Axes, Figure, File, create_panels, finish_figure
 from acausal.plotting.scales import Scale, Units, choose_scales
 from acausal.results.events import Event
 from acausal.results.series import SeriesAccess
@@ -29,10 +29,6 @@ from acausal.simulation.model import Model, as_model
 from acausal.simulation.result import Result, recording_of
 from acausal.simulation.settings import check_positive
 from acausal.simulation.simulate import simulate
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _MIN_GIVEN_RTOL = 1e-12
 _MAX_SHOWN, _MAX_DRAWN, _MAX_PANELS = 12, 4, 8
@@ -132,22 +128,18 @@ class Verification:
         return self._map_by_name(self._deviation.values[:, self._lines])
 
     @explain_misplaced_file
-    def plot(
-        self, *outputs: Any, file: str | os.PathLike[str] | None = None, units: Units = None
-    ) -> Figure:
+    def plot(self, *outputs: Any, file: File = None, units: Units = None) -> Figure:
         """Draw outputs beside their errors, by default the worst, and save that if asked."""
-        from acausal.plotting import plots
-
         rows = [k for name in outputs for k in self._select(name)[0]][:_MAX_PANELS]
         rows = rows or self._sort_worst_first()[:_MAX_DRAWN]
         paths, result = [self.outputs[row] for row in rows], SeriesAccess(self.result)
         values = result.values(paths)
         time, scales = choose_scales(result.unit_source, paths, units, values.__getitem__)
-        figure, panels = plots.create_panels(len(rows), 2, (10, 1.2 + 2.1 * len(rows)), sharex=True)
+        figure, panels = create_panels(len(rows), 2, (10, 1.2 + 2.1 * len(rows)), sharex=True)
         for (left, right), row, scale in zip(panels, rows, scales, strict=True):
             self._draw_output(left, right, row, time, scale)
         for panel in panels.flat:
-            panel.margins(x=plots.TIME_MARGIN)
+            panel.margins(x=TIME_MARGIN)
             panel.grid(alpha=0.3)
         for panel in panels[-1]:
             panel.set_xlabel(time.label("time"))
@@ -155,7 +147,7 @@ class Verification:
         figure.legend(handles=entries, loc="outside lower center", ncols=4, frameon=False)
         doubt = "" if self.trusted else ", not to be trusted"
         title = f"{result.title}: the estimated numerical error{doubt}"
-        return plots.finish_figure(figure, title, file)
+        return finish_figure(figure, title, file)
 
     def _draw_output(self, left: Axes, right: Axes, row: int, time: Scale, scale: Scale) -> None:
         for rtol, trace, style in zip(self._rtols, self._traces, ("C0-", "C1--"), strict=True):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +12,11 @@ from acausal.frontends.python.language.variants_base import VariantsBase
 from acausal.frontends.python.translation.paths import find_part_paths
 from acausal.frontends.python.translation.selection import read_rules
 from acausal.frontends.python.translation.translate import translate_topology
+from acausal.ir.schematic import fold_topology
+from acausal.plotting.plots import Figure, File, plot_diagram
 
 if TYPE_CHECKING:
     import networkx as nx
-    from matplotlib.figure import Figure
 
 
 class Component(ComponentBase):
@@ -32,15 +32,12 @@ class Component(ComponentBase):
 
     def diagram(
         self,
-        file: str | os.PathLike[str] | None = None,
+        file: File = None,
         *,
         expand: Any = (),
         variants: Mapping[Any, str] | None = None,
     ) -> Figure:
         """Draw the diagram of `Model.diagram`. This works even if the model does not compile."""
-        from acausal.ir.schematic import fold_topology
-        from acausal.plotting.diagram.drawing import plot_diagram
-
         topology, names = translate_topology(self, read_rules(variants))
         return plot_diagram(fold_topology(topology, find_part_paths(names, expand)), file)
 

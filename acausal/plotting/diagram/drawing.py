@@ -25,7 +25,6 @@ from acausal.core.errors import ModelError
 from acausal.plotting.diagram.elements import Box, Diagram, DomainStyle, Wire
 from acausal.plotting.diagram.layout import lay_out
 from acausal.plotting.diagram.routing import Point, Rectangle, Route, Stub
-from acausal.plotting.plots import File, finish_figure
 
 _TRACK = 8.0  # points
 _STACK = 0.6  # tracks; how far the cards behind an array stick out
@@ -35,9 +34,9 @@ _INK, _FAINT = "#1a1a1a", "#5c5c5c"
 _SPARE_COLORS = ("#00796b", "#ad1457", "#6d8b00", "#5d4037", "#283593", "#ef6c00", "#607d8b")
 
 
-def plot_diagram(diagram: Diagram, file: File) -> Figure:
-    """Draw the diagram in a new figure, and save that if a file is given."""
-    return finish_figure(_Painter(diagram, plt.figure()).paint(), None, file)
+def draw_figure(diagram: Diagram) -> Figure:
+    """Draw the diagram in a new figure."""
+    return _Painter(diagram, plt.figure()).paint()
 
 
 def render_svg(diagram: Diagram) -> str:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import functools
-import os
 import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +17,16 @@ from acausal.core.name_matching import compile_pattern
 from acausal.frontends.python.language.declarations import is_part
 from acausal.frontends.python.translation.hierarchy import locate_in_names
 from acausal.ir.names import REPLACED
+from acausal.plotting.plots import (
+    Axes,
+    Figure,
+    File,
+    create_panels,
+    finish_figure,
+    format_with_prefix,
+)
 from acausal.plotting.scales import Scale, Units, choose_energy_scales
 from acausal.simulation.energy_audit.ledger import Ledger
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 
 _NOTABLE, _NEGLIGIBLE = 1e-4, 1e-11  # of the energy that has moved
 _MAX_ROWS = 40
@@ -240,7 +242,7 @@ class EnergyAudit:
     Attributes:
         received: The energy that came from other parts, through its connected ports.
         supplied: The energy from outside the model. It is negative if a source absorbs energy.
-        stored: The energy that it holds at the end, less what it first_stores at the start.
+        stored: The energy that it holds at the end, less what it stores at the start.
         dissipated: The energy that was turned into heat.
         kept_as_heat: The share of that heat which went into the model's own thermal network.
         undeclared: The energy taken by parts that declare no store, loss or source.
@@ -269,13 +271,11 @@ class EnergyAudit:
         columns = {name: self._balance.sum_rows(name, rows) for name in self._balance.columns}
         return pd.DataFrame(columns, index=pd.Index(list(rows), name="part"))
 
-    def plot(self, *, file: str | os.PathLike[str] | None = None, units: Units = None) -> Figure:
+    def plot(self, *, file: File = None, units: Units = None) -> Figure:
         """Draw the shares of the parts beside the totals over time, and save that if asked.
 
         `units` is a list such as `["kWh", "h"]`, or a dict with "energy" and "time".
         """
-        from acausal.plotting.plots import create_panels, finish_figure
-
         (time, energy), balance = choose_energy_scales(units), self._balance
         figure, [(bars, history)] = create_panels(1, 2, (11, 4.6))
         _draw_shares(bars, balance, energy)
@@ -303,10 +303,8 @@ def balance_of(audit: EnergyAudit) -> EnergyBalance:
 
 
 def _format_amount(value: float, unit: str) -> str:
-    from matplotlib.ticker import EngFormatter
-
     rounded = float(f"{value:.3g}")
-    return EngFormatter(unit="J").format_data(rounded) if unit == "J" else f"{rounded:g} {unit}"
+    return format_with_prefix(rounded, unit) if unit == "J" else f"{rounded:g} {unit}"
 
 
 def _draw_shares(panel: Axes, balance: EnergyBalance, energy: Scale) -> None:
