@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 import numbers
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from acausal.analysis.wording import format_unit
 from acausal.compiler.flat.flat_model import FlatModel
-from acausal.core.errors import ModelError, did_you_mean, warn
+from acausal.core.errors import ModelError, did_you_mean, prefix_errors
 from acausal.core.units.quantities import check_amplitude, to_si
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.language.expressions import Array, Expression
@@ -23,22 +22,11 @@ from acausal.frontends.python.translation.paths import (
     match_slots,
     spread_assignment,
 )
-from acausal.ir.levels import InactiveError
 from acausal.ir.names import Member, Names
 from acausal.ir.quantities import ParameterInfo
-from acausal.simulation.overrides import parse_initial_name
+from acausal.simulation.overrides import blame_option, check_dict, parse_initial_name
 from acausal.tables.parameter_array import ParameterArray
 from acausal.tables.table import Table
-
-
-@contextlib.contextmanager
-def prefix_errors(prefix: str) -> Iterator[None]:
-    """Say which argument has caused a ModelError, and end its message as a sentence."""
-    try:
-        yield
-    except ModelError as error:
-        text = prefix + str(error).removeprefix(prefix)
-        raise ModelError(text if text.endswith((".", "?")) else f"{text}.") from None
 
 
 def is_steady(stop: object) -> bool:
@@ -257,16 +245,10 @@ def make_key(names: Names, name: Any) -> Any:
 
 def key_by_path(names: Names, given: Any, which: str) -> dict[Any, Any]:
     """Replace the objects among the keys by their paths, so that both mean the same entry."""
-    if not isinstance(given, Mapping | None):
-        raise ModelError(f"{which}= takes a dict from paths to values, not {given!r}.")
     keyed = {}
-    for name, value in (given or {}).items():
-        try:
+    for name, value in check_dict(given, which).items():
+        with blame_option(which):
             keyed[make_key(names, name)] = value
-        except InactiveError as error:
-            warn(f"In {which}=, an entry has no effect. {error}")
-        except ModelError as error:
-            raise ModelError(f"In {which}=: {error}") from None
     return keyed
 
 

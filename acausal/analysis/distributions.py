@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.arguments import Scalar, prefix_errors
+from acausal.analysis.arguments import Scalar
 from acausal.core.arrays import Floats, floats
-from acausal.core.errors import ModelError
+from acausal.core.errors import ModelError, prefix_errors
 from acausal.core.units.quantities import to_si_unchecked
 
 _MAX_QUANTILE = 1 - 1e-16

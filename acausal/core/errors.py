@@ -109,6 +109,18 @@ def note_warnings(noted: list[str]) -> Iterator[list[str]]:
         _thread.notes = outer
 
 
+@contextlib.contextmanager
+def prefix_errors(
+    prefix: str, raised: type[AcausalError] = ModelError, caught: type[AcausalError] = ModelError
+) -> Iterator[None]:
+    """Begin the message of an error with what has caused it, and end it as a sentence."""
+    try:
+        yield
+    except caught as error:
+        text = prefix + str(error).removeprefix(prefix)
+        raise raised(text if text.endswith((".", "?")) else f"{text}.") from None
+
+
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
     """Return a sentence that suggests the closest choices, or lists them if none is close."""
     known = list(dict.fromkeys(choices))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acausal.core.arrays import Floats
-from acausal.core.errors import DataError, ModelError, warn
+from acausal.core.errors import DataError, ModelError, prefix_errors, warn
 from acausal.core.units.display import LOWEST_USUAL, display_conversion, is_same_kind
 
 Units = Mapping[Any, str] | Sequence[str] | None
@@ -110,10 +110,8 @@ def check_unit_names(units: Any) -> None:
             f"not {units!r}."
         )
     for unit in units:
-        try:
+        with prefix_errors("In units=: "):
             display_conversion(unit, None)
-        except ModelError as error:
-            raise ModelError(f"In units=: {error}.") from None
 
 
 def _match_by_name(
@@ -148,10 +146,8 @@ def _match_by_dimension(own: list[str], units: str | Sequence[str] | None) -> li
 def _make_scale(name: str, own: str, wanted: str | None) -> Scale:
     if wanted is None:
         return Scale(own)
-    try:
+    with prefix_errors(f"In units=: {name} cannot be shown in {wanted}. "):
         return Scale(_SYMBOLS.get(wanted, wanted), *display_conversion(wanted, own or None))
-    except ModelError as error:
-        raise ModelError(f"In units=: {name} cannot be shown in {wanted}. {error}.") from None
 
 
 def _is_likely_difference(path: str, kelvins: Floats) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from acausal.core.arrays import Floats
 from acausal.core.cards import Shown
-from acausal.core.errors import AcausalError, DataError, ModelError, counted, listing
+from acausal.core.errors import AcausalError, DataError, ModelError, counted, listing, prefix_errors
 from acausal.core.units.quantities import Origin, to_si
 from acausal.io import result_files as formats
 from acausal.io.pages import check_units_suit, is_page, write_page
@@ -236,10 +236,8 @@ class Series(Shown):
         rounding = _estimate_rounding(first, last)
 
         def convert(given: object, keyword: str) -> float:
-            try:
+            with prefix_errors(f"{keyword}: ", self._error):
                 time = to_si(given, "s")
-            except ModelError as error:
-                raise self._error(f"{keyword}: {error}.") from None
             if not first - rounding <= time <= last + rounding:
                 raise self._error(
                     f"{keyword}={given!r} is outside the times of {self._title}, which go from "

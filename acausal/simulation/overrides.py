@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.parameter_values import find_parameter_uses
 from acausal.core.arrays import Indices, indices
-from acausal.core.errors import ModelError, warn
+from acausal.core.errors import ModelError, prefix_errors, warn
 from acausal.core.units.quantities import check_amplitude, to_si
 from acausal.frontends.python.language.declarations import accept_signal
 from acausal.frontends.python.language.expressions import reread_value
@@ -144,11 +144,9 @@ def convert_input(names: Names, member: Member, value: Any) -> Any:
     if member.variable is None or member.parameter is None:
         kind = "a parameter: set it in parameters=" if member.parameter else "no input"
         raise ModelError(f"In inputs=: {member.path} is {kind}.")
-    try:
+    with prefix_errors(f"{member.path}: "):
         info = names.parameter(member.parameter)[1]
         return value if value is OUTSIDE else accept_signal(value, info)
-    except ModelError as error:
-        raise ModelError(f"{member.path}: {error}.") from None
 
 
 def convert_parameter(names: Names, parameter: int, value: Any) -> float | Piecewise:
@@ -201,19 +199,24 @@ def find_members(names: Names, given: Any, option: str) -> Iterator[tuple[Member
 def _look_up(
     names: Names, given: Any, option: str, find: Callable[[Names, str], list[Any]]
 ) -> Iterator[tuple[Any, Any]]:
-    if given is not None and not isinstance(given, Mapping):
-        raise ModelError(f"{option}= takes a dict from paths to values, not {given!r}.")
     entries = []
-    for entry in (given or {}).items():
-        with _blame_option(option):
+    for entry in check_dict(given, option).items():
+        with blame_option(option):
             entries += paths.spread_assignment(names, *entry)
     for path, value in entries:
-        with _blame_option(option):
+        with blame_option(option):
             yield from ((each, value) for each in find(names, path))
 
 
+def check_dict(given: Any, option: str) -> Mapping[Any, Any]:
+    """Return the dict that an option was given. None stands for an empty one."""
+    if not isinstance(given, Mapping | None):
+        raise ModelError(f"{option}= takes a dict from paths to values, not {given!r}.")
+    return given or {}
+
+
 @contextlib.contextmanager
-def _blame_option(option: str) -> Iterator[None]:
+def blame_option(option: str) -> Iterator[None]:
     """Name the option in an error. A name within an inactive level is skipped with a warning."""
     try:
         yield

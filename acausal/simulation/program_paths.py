@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from acausal.core.arrays import Indices, indices
-from acausal.core.errors import ModelError
+from acausal.core.errors import ModelError, prefix_errors
 from acausal.frontends.python.translation import paths as lookup
 from acausal.ir.names import ORDERS, Names
 from acausal.simulation.program import Located, Program
@@ -77,22 +77,18 @@ def select_outputs(program: Program, outputs: Any) -> tuple[list[str] | None, In
         return paths, np.sort(locate_paths(program, paths).reader.places)
 
     is_many = hasattr(type(outputs), "__iter__") and not isinstance(outputs, str)
-    try:
+    with prefix_errors("In outputs=: "):
         given = list(outputs) if is_many else [outputs]
         if not all(isinstance(name, str) for name in given):
             given = list_patterns(given)
         return program.remember("outputs", select, *given)
-    except ModelError as error:
-        raise ModelError(f"In outputs=: {error}") from None
 
 
 def check_output_names(names: Names, outputs: list[str]) -> None:
     """Raise unless each name in `outputs=` exists. This needs no compiled program."""
-    try:
+    with prefix_errors("In outputs=: "):
         for path in [path for name in outputs for path in lookup.find_paths(names, name)[0]]:
             if path.startswith("der("):
                 lookup.match_slots(names, path)
             elif not (lookup.is_pattern(names, path) and names.match(path, parameters=True)):
                 lookup.match_members(names, path)
-    except ModelError as error:
-        raise ModelError(f"In outputs=: {error}") from None

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from acausal.core.arrays import Floats, Indices, floats
-from acausal.core.errors import ModelError, did_you_mean
+from acausal.core.errors import ModelError, did_you_mean, prefix_errors
 from acausal.core.units.quantities import is_quantity, to_si
 from acausal.simulation.delay_history import Past
 from acausal.sparse import suitesparse
@@ -85,10 +85,8 @@ def check_number(
     value: object, name: str, unit: str | None = None, is_difference: bool = False
 ) -> float:
     """Return an option in SI units. Raise a ModelError unless it is a finite number."""
-    try:
+    with prefix_errors(f"{name}: "):
         result = to_si(value, unit, is_difference)
-    except ModelError as error:
-        raise ModelError(f"{name}: {error}.") from None
     if not math.isfinite(result):
         raise ModelError(f"{name} must be a finite number, not {value!r}.")
     return result

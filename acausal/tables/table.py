@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import numbers
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import numpy as np
 
 from acausal.core.arrays import Floats, floats, hand_out
 from acausal.core.cards import Card, Listing, Shown, unit_text
-from acausal.core.errors import DataError, ModelError, counted, warn
+from acausal.core.errors import DataError, counted, prefix_errors, warn
 from acausal.core.units.quantities import (
     Origin,
     array_to_si,
@@ -380,17 +380,10 @@ def _describe(table: Piecewise) -> str:
     return f"The table {table.facts.name!r}" if table.facts.name else "The table"
 
 
-@contextlib.contextmanager
-def _blame_table(name: str) -> Iterator[None]:
+def _blame_table(name: str) -> AbstractContextManager[None]:
     """Add the name of the table to a DataError."""
-    try:
-        yield
-    except DataError as error:
-        text = str(error)
-        if text.startswith("In the table"):
-            raise
-        title = f"In the table {name!r}" if name else "In the table"
-        raise DataError(f"{title}, {text}{'' if text[-1] in '.?' else '.'}") from None
+    title = f"In the table {name!r}" if name else "In the table"
+    return prefix_errors(f"{title}, ", DataError, caught=DataError)
 
 
 def _check_degrees(methods: tuple[str, ...], degrees: tuple[Any, ...]) -> list[int | None]:
@@ -408,11 +401,9 @@ def _is_count(value: object) -> bool:
 
 def _read_positive(value: object, name: str, unit: str | None) -> float:
     """Return a positive difference in SI. A plain number is in the given unit."""
-    try:
+    with prefix_errors(f"{name}=: ", DataError):
         size, si = array_to_si([0, 1], unit) if unit else ([0, 1], None)
         number = to_si(value, si, is_difference=True)
-    except ModelError as error:
-        raise DataError(f"{name}=: {error}") from None
     if not 0 < number < np.inf:
         raise DataError(f"{name}= must be above 0, not {value!r}")
     return number if unit_of(value) else number * float(size[1] - size[0])

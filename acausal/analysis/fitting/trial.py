@@ -22,7 +22,14 @@ from acausal.analysis.sensitivity.sensitivities import sensitivity
 from acausal.analysis.wording import format_unit
 from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.core.arrays import Floats, Mask
-from acausal.core.errors import AcausalError, DataError, ModelError, SimulationError, warn
+from acausal.core.errors import (
+    AcausalError,
+    DataError,
+    ModelError,
+    SimulationError,
+    prefix_errors,
+    warn,
+)
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Names
 from acausal.simulation import overrides
@@ -213,7 +220,7 @@ def _list_measurements(experiment: Experiment, names: Names) -> list[Measurement
         for slot, row, sigma in zip(slots, rows, sigmas, strict=True):
             path, unit = names.slot_path(slot), names.slot_unit(slot)
             is_difference = names.is_difference_slot(slot)
-            with arguments.prefix_errors(f"the measurement of {path}: "):
+            with prefix_errors(f"the measurement of {path}: "):
                 row = convert_measurement(experiment, key, row, unit, is_difference)
             if path in found:
                 remedy = "Give each record an experiment of its own."

@@ -12,7 +12,7 @@ from acausal.analysis import arguments
 from acausal.analysis.fitting.trial import Trial
 from acausal.analysis.wording import format_unit
 from acausal.core.arrays import floats
-from acausal.core.errors import ModelError
+from acausal.core.errors import ModelError, prefix_errors
 from acausal.ir.names import name_entry
 from acausal.ir.quantities import ParameterInfo
 from acausal.simulation.overrides import parse_initial_name
@@ -47,7 +47,7 @@ def read_unknowns(trial: Trial, estimate: Any, owner: int | None = None) -> list
         entries = [(name, None) for name in names]
     found: dict[str, FitUnknown] = {}
     for name, given in entries:
-        with arguments.prefix_errors("In estimate=: "):
+        with prefix_errors("In estimate=: "):
             for unknown in _read_entry(trial, name, given):
                 _check_guess(unknown)
                 found[unknown.path] = unknown._replace(owner=owner)
@@ -93,7 +93,7 @@ def _read_entry(trial: Trial, name: Any, given: Any) -> Iterator[FitUnknown]:
             continue
         guess, low, high = arguments.read_guess_and_bounds(path, scalar, entry, "estimate")
         guess = trial.evaluate(path) if guess is None else guess
-        with arguments.prefix_errors(f"the guess for {path}: "):
+        with prefix_errors(f"the guess for {path}: "):
             guess = scalar.convert(guess)
         yield FitUnknown(path, path, format_unit(scalar.unit), guess, low, high)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.arguments import find_slots, prefix_errors
+from acausal.analysis.arguments import find_slots
 from acausal.analysis.experiment import Experiment, list_experiments
 from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.agreement import (
@@ -28,7 +28,14 @@ from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.compiler.flat.flat_model import FIXED, Lookup
 from acausal.compiler.flat.parameter_values import describe_table
 from acausal.core.arrays import Floats, Indices
-from acausal.core.errors import ModelError, did_you_mean, listing, note_warnings, warn
+from acausal.core.errors import (
+    ModelError,
+    did_you_mean,
+    listing,
+    note_warnings,
+    prefix_errors,
+    warn,
+)
 from acausal.core.units.quantities import to_si
 from acausal.frontends.python.component import Component
 from acausal.io.pages import write_page

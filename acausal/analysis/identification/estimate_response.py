@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from acausal.analysis.arguments import prefix_errors
 from acausal.analysis.experiment import Experiment, list_experiments, make_error
 from acausal.analysis.identification import spectra
 from acausal.analysis.identification.measured_response import MeasuredResponse
 from acausal.analysis.identification.signals import SampledSignals, SignalSelection
 from acausal.analysis.identification.spectra import Gains
 from acausal.core.arrays import Floats, Indices, floats
-from acausal.core.errors import DataError, ModelError, counted, listing, warn
+from acausal.core.errors import DataError, ModelError, counted, listing, prefix_errors, warn
 from acausal.core.units.quantities import to_si
 
 _MAX_JITTER = 0.02  # in steps: how far a rounded time may lie from the even grid

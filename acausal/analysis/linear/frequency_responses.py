@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from acausal.analysis.arguments import prefix_errors
 from acausal.analysis.dynamics.delay_systems import close_delays, cut_delays, find_delays
 from acausal.analysis.dynamics.kinks import warn_of_kinks
 from acausal.analysis.dynamics.linear_plots import plot_linear
@@ -32,7 +31,7 @@ from acausal.analysis.wording import (
     format_title,
 )
 from acausal.core.arrays import Floats, Indices, Mask, floats, indices
-from acausal.core.errors import ModelError, did_you_mean, warn
+from acausal.core.errors import ModelError, did_you_mean, prefix_errors, warn
 from acausal.core.units.quantities import is_quantity, to_si, unit_of
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import find_path

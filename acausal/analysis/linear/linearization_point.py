@@ -16,7 +16,6 @@ from acausal.analysis.arguments import (
     get_parameter_index,
     is_steady,
     lacks_value,
-    prefix_errors,
     split_settable,
 )
 from acausal.analysis.points.operating_point import (
@@ -32,7 +31,7 @@ from acausal.analysis.points.steady_search import (
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.core.arrays import Floats, indices
-from acausal.core.errors import ModelError, collect_warnings
+from acausal.core.errors import ModelError, collect_warnings, prefix_errors
 from acausal.core.knowns import IS_STEADY, TIME
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.language.declarations import Input, Output, Parameter

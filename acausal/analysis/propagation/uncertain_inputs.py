@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.arguments import Target, check_distinct, prefix_errors
+from acausal.analysis.arguments import Target, check_distinct
 from acausal.analysis.distributions import Marginal, make_marginal
 from acausal.analysis.runs.cases import Cases
 from acausal.core.arrays import Floats, floats
-from acausal.core.errors import ModelError, listing
+from acausal.core.errors import ModelError, listing, prefix_errors
 from acausal.ir.names import Names
 
 _ROUNDING = 1e-8

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.analysis.arguments import Scalar, find_scalars, prefix_errors
+from acausal.analysis.arguments import Scalar, find_scalars
 from acausal.analysis.scaling.scaling_plots import plot_groups
 from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.compiler.flat.batches import Batch, find_incidence
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.parameter_values import Changes, evaluate_parameters
 from acausal.core.arrays import Indices, Mask, equal_rows, joined, mask_of
-from acausal.core.errors import ModelError, counted, listing
+from acausal.core.errors import ModelError, counted, listing, prefix_errors
 from acausal.core.units.dimensions import BASE_UNITS, Dimension
 from acausal.core.units.quantities import dimension_of, si_unit
 from acausal.frontends.python.component import Component

@@ -15,7 +15,6 @@ from acausal.analysis.arguments import (
     check_no_tables,
     find_scalars,
     is_steady,
-    prefix_errors,
 )
 from acausal.analysis.points.balance import compute_sizes
 from acausal.analysis.points.operating_point import OperatingPoint, check_validity, list_caveats
@@ -26,7 +25,14 @@ from acausal.analysis.points.steady_search import (
 )
 from acausal.analysis.sensitivity.sensitivity_result import Sensitivity, compute_effects
 from acausal.core.arrays import Floats, floats, indices, mask_of, measure_ranges
-from acausal.core.errors import ModelError, SimulationError, collect_warnings, listing, warn
+from acausal.core.errors import (
+    ModelError,
+    SimulationError,
+    collect_warnings,
+    listing,
+    prefix_errors,
+    warn,
+)
 from acausal.frontends.python.component import Component
 from acausal.results.series import SeriesAccess
 from acausal.simulation.initialization.consistent_start import find_start

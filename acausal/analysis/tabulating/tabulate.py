@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.arguments import check_option_names, find_slots, list_options, prefix_errors
+from acausal.analysis.arguments import check_option_names, find_slots, list_options
 from acausal.analysis.tabulating.steady_points import Point, SteadySamples
 from acausal.core.arrays import Floats, Mask, floats
-from acausal.core.errors import DataError, ModelError, did_you_mean, warn
+from acausal.core.errors import DataError, ModelError, did_you_mean, prefix_errors, warn
 from acausal.core.units.quantities import si_unit, to_si
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import find_path, find_paths, match_members

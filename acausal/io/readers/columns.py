@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from acausal.core.arrays import Floats, floats
-from acausal.core.errors import DataError, ModelError, did_you_mean, listing
+from acausal.core.errors import DataError, did_you_mean, listing, prefix_errors
 from acausal.core.units.dimensions import coherent_dimension
 from acausal.core.units.quantities import Origin, array_to_si
 from acausal.io.readers import cells
@@ -142,10 +142,8 @@ class Column:
         """Return the values in SI and their unit. With an unknown unit they stay as written."""
         values, unit = self.numbers()
         if self.given_unit is not None and self.kind is not Kind.STAMP:
-            try:
+            with prefix_errors(f"units= for {self.name!r}: ", DataError):
                 return array_to_si(values, self.given_unit) if self.given_unit else (values, "")
-            except ModelError as error:
-                raise DataError(f"units= for {self.name!r}: {error}") from None
         if self.doubt:
             raise DataError(self.doubt)
         meant = "" if self.is_si else interpret_unit(self.name, unit)

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, BinaryIO, TypeAlias
 
-from acausal.core.errors import DataError, listing
+from acausal.core.errors import DataError, listing, prefix_errors
 from acausal.io.readers.cells import Kind, classify_cell, detect_marks, is_value
 from acausal.io.readers.columns import Contents, Key, ReadOptions, guard_parser
 from acausal.io.readers.header import NoNumbersError, looks_like_unit, take_head
@@ -29,7 +29,7 @@ def read_workbook(file: BinaryIO, options: ReadOptions, wanted: Sequence[Key]) -
         for part in parts.values():
             _check_extent(part, options)
         sheet = _choose_sheet(file, options, wanted)
-    try:
+    with prefix_errors(f"sheet {sheet.name!r}: ", DataError, caught=DataError):
         values = _read_values(sheet, options)
         if has_formats := "xl/workbook.xml" in parts:
             _mark_cells(values, sheet.name, file, b"".join(parts.values()))
@@ -40,8 +40,6 @@ def read_workbook(file: BinaryIO, options: ReadOptions, wanted: Sequence[Key]) -
                     f"{c.name!r} may hold fractions that the sheet shows in percent; "
                     f"give units={{{c.name!r}: '1'}} if so, or else '%'"
                 )
-    except DataError as error:
-        raise DataError(f"sheet {sheet.name!r}: {error}") from None
     return contents
 
 

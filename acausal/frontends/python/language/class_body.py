@@ -6,7 +6,7 @@ import inspect
 import keyword
 from typing import Any
 
-from acausal.core.errors import ModelError
+from acausal.core.errors import ModelError, prefix_errors
 from acausal.frontends.python.language.declarations import (
     Declaration,
     Option,
@@ -79,14 +79,12 @@ def _declare(
 
 
 def _replace_defaults(where: str, earlier: Any, value: Any) -> Any:
-    try:
+    with prefix_errors(f"{where}: "):
         if isinstance(earlier, Settable | Option):
             return earlier._with_default(value)
         if is_declared_array(earlier) and isinstance(earlier.flat[0], Settable):
             values = iter(spread("", earlier.shape, value))
             return map_items(earlier, lambda item: item._with_default(next(values)[1]))
-    except ModelError as error:
-        raise ModelError(f"{where}: {error}.") from None
     raise ModelError(f"{where} hides a variable or port of a base class; choose another name.")
 
 

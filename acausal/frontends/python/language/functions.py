@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from acausal.core.cards import Shown
-from acausal.core.errors import ModelError
+from acausal.core.errors import ModelError, prefix_errors
 from acausal.core.units.quantities import to_si
 from acausal.frontends.python.language.expressions import (
     Array,
@@ -127,10 +127,8 @@ def started() -> Expression:
 
 
 def _read_duration(value: object, what: str) -> Expression:
-    try:
+    with prefix_errors(f"{what}: "):
         return value if isinstance(value, Expression) else as_expression(to_si(value, "s"))
-    except ModelError as error:
-        raise ModelError(f"{what}: {error}.") from None
 
 
 def _apply_unless_fixed(op: str, given: Any, *others: Expression) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from acausal.core.errors import ModelError, did_you_mean
+from acausal.core.errors import ModelError, did_you_mean, prefix_errors
 from acausal.frontends.python.language.callsite import find_call_site
 from acausal.frontends.python.language.component_base import ComponentBase
 from acausal.frontends.python.language.expressions import (
@@ -167,10 +167,8 @@ def assign(target: Any, value: Any) -> Action:
             raise ModelError(
                 f"ac.assign cannot set the parameter {each!r}. Declare it as an ac.Discrete."
             )
-    try:
+    with prefix_errors("The target of ac.assign: "):
         values = [each for _, each in spread("", targets.shape, value)]
-    except ModelError as error:
-        raise ModelError(f"The target of ac.assign: {str(error).rstrip('.')}.") from None
     whole = frozenset(each._node for each in targets.flat)
     pairs = zip(targets.flat, map(as_expression, values), strict=True)
     return Action("assign", [Update(entry, each, whole) for entry, each in pairs], None)

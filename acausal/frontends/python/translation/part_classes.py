@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from acausal.core.errors import ModelError, warn
+from acausal.core.errors import prefix_errors, warn
 from acausal.core.units.quantities import si_unit
 from acausal.frontends.python.language.component_base import ComponentBase
 from acausal.frontends.python.language.declarations import (
@@ -91,10 +91,8 @@ class PartClass:
 
 
 def _check_unit(path: str, declared: Declaration) -> None:
-    try:
+    with prefix_errors(f"{path}: "):
         coherent = declared.unit and si_unit(declared.unit)
-    except ModelError as error:
-        raise ModelError(f"{path}: {error}.") from None
     if coherent != declared.unit:
         warn(
             f"{path} is declared in {declared.unit}, but its plain numbers, equations and "
