@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.wording import format_unit
 from acausal.compiler.flat.flat_model import FlatModel
+from acausal.core.arrays import to_list
 from acausal.core.errors import ModelError, did_you_mean, prefix_errors
 from acausal.core.units.quantities import check_amplitude, to_si
+from acausal.core.wording import format_unit
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.language.expressions import Array, Expression
 from acausal.frontends.python.translation.paths import (
@@ -34,11 +35,8 @@ def is_steady(stop: object) -> bool:
 
 
 def as_list(given: Any) -> list[Any]:
-    """Return a list of names from None, one name, or several."""
-    if given is None:
-        return []
-    is_many = isinstance(given, Iterable) and not isinstance(given, str | Array)
-    return list(given) if is_many and hasattr(type(given), "__iter__") else [given]
+    """Return a list of names from None, one name, or several. A vector is one name."""
+    return [given] if isinstance(given, Array) else to_list(given)
 
 
 def as_name_list(given: Any, which: str) -> list[Any]:

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
-from acausal.analysis.wording import format_unit
 from acausal.compiler.flat.temperatures import Temperatures
 from acausal.core.errors import ModelError, listing
-from acausal.core.name_matching import compile_pattern
+from acausal.core.name_matching import flatten_names, match_paths
+from acausal.core.wording import format_unit
 from acausal.frontends.python.translation.paths import (
     find_path,
     find_paths,
@@ -58,8 +56,7 @@ class Outputs:
 
     def select_for_plot(self, names: Any) -> list[int]:
         """Return the rows of these names, or the first few rows if there is no name."""
-        given = [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]
-        rows = [row for name in given for row in self.select(name)[0]]
+        rows = [row for name in flatten_names(names) for row in self.select(name)[0]]
         return list(dict.fromkeys(rows)) or self.shown[:4]
 
     @property
@@ -119,15 +116,7 @@ def select_rows(
     paths, shape = find_paths(names, inner or name)
     paths, found = [f"initial({path})" if inner else path for path in paths], []
     for path in paths:
-        for pattern in (path, path + "[*]"):
-            if matches := list(filter(compile_pattern(pattern).fullmatch, rows)):
-                found += [rows[each] for each in matches]
-                break
-        else:
+        if not (matches := match_paths(path, rows)):
             raise ModelError(describe_missing(path))
+        found += [rows[each] for each in matches]
     return found, (len(found),) if is_pattern(names, paths[0]) else shape
-
-
-def unwrap_scalar(values: Any) -> Any:
-    """Return a float in place of an array without axes."""
-    return values if np.ndim(values) else float(values)

@@ -19,10 +19,10 @@ from acausal import Component, Interrupted, Model, SimulationError
 from acausal.analysis.arguments import Target
 from acausal.analysis.fitting import saving
 from acausal.analysis.fitting.trial import TrialOptions
-from acausal.analysis.wording import format_table
 from acausal.cli.command_files import OutputFiles
 from acausal.core.cards import unit_text
 from acausal.core.errors import AcausalError, ModelError, collect_warnings, counted, did_you_mean
+from acausal.core.wording import format_table
 from acausal.frontends.python.translation.selection import read_rules
 from acausal.frontends.python.translation.translate import translate_system, translate_topology
 from acausal.io.pages import is_page

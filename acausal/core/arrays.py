@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -110,3 +110,15 @@ def equal_rows(table: NDArray[Any]) -> Iterator[tuple[NDArray[Any], Indices]]:
     changes = np.flatnonzero((table[order[1:]] != table[order[:-1]]).any(axis=1))
     for members in np.split(order, changes + 1):
         yield table[members[0]], members
+
+
+def unwrap_scalar(values: Any) -> Any:
+    """Return a float in place of an array without axes."""
+    return values if np.ndim(values) else float(values)
+
+
+def to_list(value: Any) -> list[Any]:
+    """Return None, one item or several items as a list. A text is one item."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]

@@ -7,6 +7,8 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from acausal.core.wording import format_table
+
 MAX_ROWS = 30
 _MAX_CELL_LENGTH = 100
 _LEFT = 'style="text-align:left"'
@@ -35,10 +37,8 @@ class Listing:
         return f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
 
     def text(self) -> str:
-        rows = [self.header, *self.rows]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join(f"  {line}" for line in [*lines, self.rest] if line)
+        lines = format_table([self.header, *self.rows], "<" * len(self.header))
+        return "\n".join(line for line in [*lines, f"  {self.rest}"] if line.strip())
 
 
 class Card(NamedTuple):

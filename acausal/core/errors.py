@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import importlib
 import os
 import sys
 import threading
@@ -119,6 +120,17 @@ def prefix_errors(
     except caught as error:
         text = prefix + str(error).removeprefix(prefix)
         raise raised(text if text.endswith((".", "?")) else f"{text}.") from None
+
+
+def import_optional(
+    package: str, extra: str, purpose: str, raised: type[Exception] = ImportError
+) -> Any:
+    """Import a package that only an extra of acausal installs, or say what needs it."""
+    try:
+        return importlib.import_module(package)
+    except ImportError as error:
+        remedy = f"pip install {package}"
+        raise raised(f"{purpose} needs the extra acausal[{extra}]: {remedy}") from error
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:

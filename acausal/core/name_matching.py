@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import Any
 
 _PIECE = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])[0-9]*")  # between underscores or capitals
 _MIN_WORD_LENGTH = 4
@@ -44,3 +45,14 @@ def _is_same_word(typed: str, meant: str) -> bool:
 def compile_pattern(pattern: str) -> re.Pattern[str]:
     """Compile a pattern of paths. Only `*` is special; brackets and dots match themselves."""
     return re.compile(".*".join(map(re.escape, pattern.split("*"))))
+
+
+def match_paths(pattern: str, paths: Collection[str]) -> list[str]:
+    """Return the paths that match a pattern, or else the entries of the vectors that match it."""
+    matches = list(filter(compile_pattern(pattern).fullmatch, paths))
+    return matches or list(filter(compile_pattern(pattern + "[*]").fullmatch, paths))
+
+
+def flatten_names(names: Iterable[Any]) -> list[Any]:
+    """Return the arguments of a call such as `plot("a", ["b", "c"])` as one list."""
+    return [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]

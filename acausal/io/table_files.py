@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acausal.core.arrays import Floats, Indices, indices, mask_of
+from acausal.core.arrays import Floats, Indices, indices, mask_of, to_list
 from acausal.core.errors import DataError
 from acausal.core.units.dimensions import coherent_dimension
 from acausal.core.units.quantities import Origin
 from acausal.io.readers.cells import Kind
-from acausal.io.readers.columns import Column, Contents, Key, blame_file, make_options, to_list
+from acausal.io.readers.columns import Column, Contents, Key, blame_file, make_options
 from acausal.io.readers.grid_layout import is_grid, split_grid, turn_upright
 from acausal.io.readers.opening import open_file
 from acausal.io.readers.timeline import find_axis_origin, take_titled_unit

@@ -10,6 +10,7 @@ import numpy as np
 from acausal.core.arrays import Floats
 from acausal.core.errors import DataError, ModelError, prefix_errors, warn
 from acausal.core.units.display import LOWEST_USUAL, display_conversion, is_same_kind
+from acausal.core.wording import format_title
 
 Units = Mapping[Any, str] | Sequence[str] | None
 """The units to show: a dict by path or pattern, or a list of which each applies where it fits."""
@@ -48,7 +49,7 @@ class Scale(NamedTuple):
 
     def label(self, name: str) -> str:
         """Return the axis label "name [unit]", or only the name if there is no unit."""
-        return escape_math(name if self.unit in ("", "1") else f"{name} [{self.unit}]".strip())
+        return escape_math(format_title(name, self.unit))
 
 
 SECONDS, JOULES = Scale("s"), Scale("J")

@@ -9,8 +9,8 @@ import numpy as np
 from acausal.analysis.fitting.agreement import MEASURES, details_of
 from acausal.analysis.fitting.fit import Fit
 from acausal.analysis.fitting.validation import Validation
-from acausal.analysis.wording import format_rounded
 from acausal.core.errors import counted
+from acausal.core.wording import format_rounded
 from acausal.plotting.scales import Scale, Units
 from acausal.report import run_sections
 from acausal.report.document import (

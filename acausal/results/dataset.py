@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acausal.core.arrays import Floats, indices
+from acausal.core.arrays import Floats, indices, to_list
 from acausal.core.cards import Card, Listing, unit_text
 from acausal.core.errors import DataError, counted, listing
 from acausal.core.name_matching import compile_pattern
 from acausal.core.units.quantities import Origin
 from acausal.io.readers import timeline
 from acausal.io.readers.cells import Kind
-from acausal.io.readers.columns import Contents, Key, TextColumn, blame_file, make_options, to_list
+from acausal.io.readers.columns import Contents, Key, TextColumn, blame_file, make_options
 from acausal.io.readers.opening import open_file
 from acausal.io.result_files import Provenance
 from acausal.io.saved_events import EventTable, SavedEvents

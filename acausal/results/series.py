@@ -8,9 +8,18 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from acausal.core.arrays import Floats
+from acausal.core.arrays import Floats, unwrap_scalar
 from acausal.core.cards import Shown
-from acausal.core.errors import AcausalError, DataError, ModelError, counted, listing, prefix_errors
+from acausal.core.errors import (
+    AcausalError,
+    DataError,
+    ModelError,
+    counted,
+    import_optional,
+    listing,
+    prefix_errors,
+)
+from acausal.core.name_matching import flatten_names
 from acausal.core.units.quantities import Origin, to_si
 from acausal.io import result_files as formats
 from acausal.io.pages import check_units_suit, is_page, write_page
@@ -135,29 +144,29 @@ class Series(Shown):
         A path gives a number, and a pattern or a vector an array. Times are in seconds, or text
         with a unit, as in `result.max("coil.i", start="4 ms")`.
         """
-        return _unwrap_scalar(self._find_extremes(name, start, stop)[1])
+        return unwrap_scalar(self._find_extremes(name, start, stop)[1])
 
     def min(self, name: Any, start: object = None, stop: object = None) -> Any:
         """Return the lowest value. The arguments are those of `max`."""
-        return _unwrap_scalar(self._find_extremes(name, start, stop)[0])
+        return unwrap_scalar(self._find_extremes(name, start, stop)[0])
 
     def peak_to_peak(self, name: Any, start: object = None, stop: object = None) -> Any:
         """Return the highest value minus the lowest. The arguments are those of `max`."""
         lowest, highest = self._find_extremes(name, start, stop)
-        return _unwrap_scalar(highest - lowest)
+        return unwrap_scalar(highest - lowest)
 
     def mean(self, name: Any, start: object = None, stop: object = None) -> Any:
         """Return the mean over time. The arguments are those of `max`."""
-        return _unwrap_scalar(self._find_means(name, start, stop)[0])
+        return unwrap_scalar(self._find_means(name, start, stop)[0])
 
     def rms(self, name: Any, start: object = None, stop: object = None) -> Any:
         """Return the root of the mean square over time. The arguments are those of `max`."""
-        return _unwrap_scalar(np.sqrt(self._find_means(name, start, stop)[1]))
+        return unwrap_scalar(np.sqrt(self._find_means(name, start, stop)[1]))
 
     def integral(self, name: Any, start: object = None, stop: object = None) -> Any:
         """Return the integral over time. The arguments are those of `max`."""
         paths, shape = self._select(name)
-        return _unwrap_scalar(self._integrals(paths, *self._window(start, stop))[0].reshape(shape))
+        return unwrap_scalar(self._integrals(paths, *self._window(start, stop))[0].reshape(shape))
 
     @explain_misplaced_file
     def plot(self, *names: Any, file: File = None, units: Units = None) -> Figure:
@@ -173,13 +182,10 @@ class Series(Shown):
 
     def to_pandas(self, *names: Any) -> pandas.DataFrame:
         """Return the given series, or all, indexed by time. Units are in `attrs["units"]`."""
-        try:
-            import pandas
-        except ImportError as error:
-            raise ImportError("to_pandas needs pandas: pip install pandas") from error
+        pd = import_optional("pandas", "pandas", "to_pandas")
         paths = self._paths(names) if names else self._all_paths()
-        index = pandas.Index(self.t, name="time")
-        frame = pandas.DataFrame(self._values(paths).T, index=index, columns=paths)
+        index = pd.Index(self.t, name="time")
+        frame: pandas.DataFrame = pd.DataFrame(self._values(paths).T, index=index, columns=paths)
         frame.attrs["units"] = {path: self._unit(path) for path in paths}
         return frame
 
@@ -279,8 +285,8 @@ class Series(Shown):
 
     def _paths(self, names: Sequence[Any]) -> list[str]:
         """Return the distinct paths that names, patterns and lists of them stand for."""
-        given = [n for name in names for n in (name if isinstance(name, list | tuple) else [name])]
-        return list(dict.fromkeys(path for name in given for path in self._select(name)[0]))
+        paths = (path for name in flatten_names(names) for path in self._select(name)[0])
+        return list(dict.fromkeys(paths))
 
     def _all_paths(self) -> list[str]:
         """Return the paths to save if the user names none."""
@@ -312,10 +318,6 @@ class SeriesAccess:
     def t(self) -> Floats:
         """The times, not copied. Do not change them."""
         return self._series._t
-
-
-def _unwrap_scalar(values: Floats) -> Any:
-    return values if np.ndim(values) else float(values)
 
 
 class _PathMap(Mapping[Any, Any]):
@@ -356,7 +358,7 @@ class ValuesAtTime(_PathMap):
         raise NotImplementedError
 
     def __getitem__(self, name: Any) -> Any:
-        return _unwrap_scalar(self._read(name))
+        return unwrap_scalar(self._read(name))
 
     def get(self, name: Any, default: Any = None) -> Any:
         """Return the value of a name, or the default if there is no such name."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from acausal.core.arrays import Indices, indices
+from acausal.core.arrays import Indices, indices, to_list
 from acausal.core.errors import ModelError, prefix_errors
 from acausal.frontends.python.translation import paths as lookup
 from acausal.ir.names import ORDERS, Names
@@ -76,9 +76,8 @@ def select_outputs(program: Program, outputs: Any) -> tuple[list[str] | None, In
         paths = list(dict.fromkeys(expanded))
         return paths, np.sort(locate_paths(program, paths).reader.places)
 
-    is_many = hasattr(type(outputs), "__iter__") and not isinstance(outputs, str)
     with prefix_errors("In outputs=: "):
-        given = list(outputs) if is_many else [outputs]
+        given = to_list(outputs)
         if not all(isinstance(name, str) for name in given):
             given = list_patterns(given)
         return program.remember("outputs", select, *given)

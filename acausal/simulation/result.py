@@ -13,7 +13,7 @@ from acausal.compiler.flat.temperatures import Temperatures
 from acausal.core.arrays import Floats
 from acausal.core.cards import MAX_ROWS, Card, Listing, unit_text
 from acausal.core.errors import ModelError, counted, listing
-from acausal.core.name_matching import compile_pattern
+from acausal.core.name_matching import match_paths
 from acausal.frontends.python.translation.paths import find_paths, is_pattern
 from acausal.io.saved_events import SavedEvents
 from acausal.plotting.animation import Animation
@@ -194,8 +194,7 @@ class Result(Series):
         if outputs is None:
             paths = expand_path(program, path)
         elif is_pattern(program.flat.names, path):
-            paths = list(filter(compile_pattern(path).fullmatch, outputs))
-            paths = paths or list(filter(compile_pattern(path + "[*]").fullmatch, outputs))
+            paths = match_paths(path, outputs)
         else:
             paths = [path] if path in self._kept_paths or not locate_path(program, path)[0] else []
         if not paths:

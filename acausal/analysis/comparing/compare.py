@@ -28,9 +28,9 @@ from acausal.analysis.runs.tracing import (
     compute_max_shift,
     trace_again,
 )
-from acausal.analysis.wording import format_table
 from acausal.core.arrays import Floats, measure_ranges
 from acausal.core.errors import AcausalError, ModelError, SimulationError, collect_warnings, warn
+from acausal.core.wording import format_table
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import find_path
 from acausal.plotting.plots import (

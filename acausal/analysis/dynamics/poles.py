@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
-from acausal.analysis.wording import format_amount, format_root, format_table
 from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices
+from acausal.core.wording import format_amount, format_root, format_table
 
 Complexes: TypeAlias = NDArray[np.complex128]
 Stability: TypeAlias = Literal["stable", "marginal", "unstable", "unknown"]

@@ -12,9 +12,9 @@ from scipy.sparse.linalg import splu
 
 from acausal.analysis.dynamics.poles import Complexes, compute_poles
 from acausal.analysis.dynamics.zeros import SystemMatrices, ZeroPoleGain, factor_channel
-from acausal.analysis.wording import format_amount, format_roots
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError
+from acausal.core.wording import format_amount, format_roots
 
 _MAX_PRINTED_ORDER = 6
 _POINTS_IN_A_DECADE = 50

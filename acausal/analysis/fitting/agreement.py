@@ -15,9 +15,9 @@ from acausal.analysis.experiment import format_key, is_samples
 from acausal.analysis.fitting.objective import FitProblem
 from acausal.analysis.fitting.trial import Measurement
 from acausal.analysis.outputs import ByName
-from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
+from acausal.core.wording import format_amount, format_omitted, format_table
 from acausal.frontends.python.translation.paths import find_paths
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.overlays import Overlay, plot_overlays

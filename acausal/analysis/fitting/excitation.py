@@ -13,8 +13,8 @@ from acausal.analysis.fitting.objective import FitProblem
 from acausal.analysis.fitting.precision import Correlation, JacobianSvd, Precision
 from acausal.analysis.fitting.search import estimate_sizes
 from acausal.analysis.fitting.trial import TrialOptions, make_trials
-from acausal.analysis.wording import format_amount, format_omitted, format_table, format_uncertainty
 from acausal.core.errors import ModelError, listing
+from acausal.core.wording import format_amount, format_omitted, format_table, format_uncertainty
 from acausal.frontends.python.component import Component
 from acausal.plotting.plots import Figure, File, create_panels, finish_figure
 from acausal.simulation.model import Model, as_model

@@ -28,9 +28,9 @@ from acausal.analysis.fitting.search import Optimum, find_optima
 from acausal.analysis.fitting.standard_errors import StandardErrors
 from acausal.analysis.fitting.trial import TrialOptions, make_trials
 from acausal.analysis.fitting.unknowns import make_parameters
-from acausal.analysis.wording import format_omitted, format_table, format_uncertainty
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, counted, did_you_mean, listing, note_warnings, warn
+from acausal.core.wording import format_omitted, format_table, format_uncertainty
 from acausal.frontends.python.component import Component
 from acausal.io.pages import check_units_suit, is_page, write_page
 from acausal.ir.names import Names

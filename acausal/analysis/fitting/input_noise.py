@@ -19,9 +19,9 @@ from acausal.analysis.experiment import format_key, is_samples
 from acausal.analysis.fitting.objective import FitProblem
 from acausal.analysis.fitting.precision import JacobianSvd
 from acausal.analysis.fitting.search import Optimum
-from acausal.analysis.wording import format_amount
 from acausal.core.arrays import Floats, Indices, floats
 from acausal.core.errors import AcausalError, collect_warnings
+from acausal.core.wording import format_amount
 
 _FIRST_PROBES, _MAX_PROBES, _JACOBIAN_PROBES = 6, 40, 3
 _NEGLIGIBLE_VARIANCE = 0.03  # relative to the variance from the outputs' noise

@@ -9,9 +9,9 @@ import numpy as np
 
 from acausal.analysis.fitting.objective import FitProblem
 from acausal.analysis.fitting.unknowns import FitUnknown
-from acausal.analysis.wording import format_amount
 from acausal.core.arrays import Floats, Mask, floats
 from acausal.core.errors import ModelError, did_you_mean, listing
+from acausal.core.wording import format_amount
 
 _MIN_NULL_SHARE = 1e-3  # an unknown with a smaller share in a null vector is not part of it
 _HIGH_CORRELATION = 0.98

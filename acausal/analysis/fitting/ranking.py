@@ -16,7 +16,6 @@ from acausal.analysis.fitting.fit_history import fingerprint_data
 from acausal.analysis.fitting.validation import validate
 from acausal.analysis.identification.black_box import BlackBox
 from acausal.analysis.identification.identify import identify
-from acausal.analysis.wording import format_amount, format_table, format_title
 from acausal.core.errors import (
     AcausalError,
     ModelError,
@@ -25,6 +24,7 @@ from acausal.core.errors import (
     listing,
     warn,
 )
+from acausal.core.wording import format_amount, format_table, format_title
 from acausal.plotting.plots import Figure, File, create_panels, finish_figure
 
 _CRITERIA = "aic", "bic", "held_out"

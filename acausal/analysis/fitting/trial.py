@@ -19,7 +19,6 @@ from acausal.analysis.experiment import (
 )
 from acausal.analysis.runs.tracing import build_settings
 from acausal.analysis.sensitivity.sensitivities import sensitivity
-from acausal.analysis.wording import format_unit
 from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.core.arrays import Floats, Mask
 from acausal.core.errors import (
@@ -30,6 +29,7 @@ from acausal.core.errors import (
     prefix_errors,
     warn,
 )
+from acausal.core.wording import format_unit
 from acausal.ir.levels import InactiveError
 from acausal.ir.names import Names
 from acausal.simulation import overrides

@@ -10,9 +10,9 @@ import numpy as np
 
 from acausal.analysis import arguments
 from acausal.analysis.fitting.trial import Trial
-from acausal.analysis.wording import format_unit
 from acausal.core.arrays import floats
 from acausal.core.errors import ModelError, prefix_errors
+from acausal.core.wording import format_unit
 from acausal.ir.names import name_entry
 from acausal.ir.quantities import ParameterInfo
 from acausal.simulation.overrides import parse_initial_name

@@ -24,7 +24,6 @@ from acausal.analysis.fitting.fit_history import find_fitted_share
 from acausal.analysis.fitting.objective import FitProblem, Loss, NoiseModel
 from acausal.analysis.fitting.search import find_optima
 from acausal.analysis.fitting.trial import Trial, TrialOptions, make_trials
-from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.compiler.flat.flat_model import FIXED, Lookup
 from acausal.compiler.flat.parameter_values import describe_table
 from acausal.core.arrays import Floats, Indices
@@ -37,6 +36,7 @@ from acausal.core.errors import (
     warn,
 )
 from acausal.core.units.quantities import to_si
+from acausal.core.wording import format_amount, format_omitted, format_table
 from acausal.frontends.python.component import Component
 from acausal.io.pages import write_page
 from acausal.plotting.scales import Units

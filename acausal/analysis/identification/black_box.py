@@ -17,9 +17,9 @@ from acausal.analysis.identification.pole_search import CandidateModel, OutputLi
 from acausal.analysis.identification.sampled_records import ScaledRecord, SignalScales
 from acausal.analysis.identification.signals import SampledSignals, SignalSelection
 from acausal.analysis.linear.linear_model import LinearModel
-from acausal.analysis.wording import format_amount, format_roots, format_table
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import DataError, ModelError, counted, did_you_mean, warn
+from acausal.core.wording import format_amount, format_roots, format_table
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.language.declarations import (
     Input,

@@ -18,8 +18,8 @@ from acausal.analysis.identification.pole_search import (
 )
 from acausal.analysis.identification.sampled_records import ScaledRecord, measure_scales
 from acausal.analysis.identification.signals import SignalSelection
-from acausal.analysis.wording import format_roots
 from acausal.core.errors import DataError, ModelError, counted, listing, warn
+from acausal.core.wording import format_roots
 
 _RANK_TOLERANCE = 1e-6
 _MAX_DECAY_PER_STEP = 5.0  # the samples cannot show a faster pole

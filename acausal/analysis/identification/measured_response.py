@@ -11,9 +11,9 @@ import numpy as np
 from acausal.analysis.identification.signals import SignalSelection
 from acausal.analysis.identification.spectra import Gains
 from acausal.analysis.linear.frequency_responses import FrequencyResponse, find_signal
-from acausal.analysis.wording import format_amount
 from acausal.core.arrays import Floats, Mask
 from acausal.core.errors import ModelError, listing
+from acausal.core.wording import format_amount
 from acausal.plotting.plots import Figure, File, create_panels, finish_figure, style_bode
 
 _HIGH_COHERENCE = 0.9

@@ -23,16 +23,16 @@ from acausal.analysis.dynamics.poles import Complexes
 from acausal.analysis.dynamics.sparse_poles import find_known_poles
 from acausal.analysis.linear.linearization_point import LinearizationPoint, OpenModel, PointOptions
 from acausal.analysis.linear.switching_check import refuse_events_on_the_way
-from acausal.analysis.wording import (
+from acausal.core.arrays import Floats, Indices, Mask, floats, indices
+from acausal.core.errors import ModelError, did_you_mean, prefix_errors, warn
+from acausal.core.units.quantities import is_quantity, to_si, unit_of
+from acausal.core.wording import (
     format_amount,
     format_omitted,
     format_ratio_unit,
     format_table,
     format_title,
 )
-from acausal.core.arrays import Floats, Indices, Mask, floats, indices
-from acausal.core.errors import ModelError, did_you_mean, prefix_errors, warn
-from acausal.core.units.quantities import is_quantity, to_si, unit_of
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.paths import find_path
 from acausal.ir.names import Names

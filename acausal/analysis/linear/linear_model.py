@@ -38,10 +38,17 @@ from acausal.analysis.linear.frequency_responses import (
     find_signal,
     read_frequencies,
 )
-from acausal.analysis.wording import format_amount, format_ratio_unit, format_table
 from acausal.core.arrays import Floats, floats
-from acausal.core.errors import AcausalError, DataError, ModelError, counted, listing
+from acausal.core.errors import (
+    AcausalError,
+    DataError,
+    ModelError,
+    counted,
+    import_optional,
+    listing,
+)
 from acausal.core.files import open_draft
+from acausal.core.wording import format_amount, format_ratio_unit, format_table
 from acausal.io.result_files import Provenance, pack_provenance
 from acausal.ir.names import Names
 from acausal.plotting.plots import Figure, File
@@ -166,12 +173,7 @@ class LinearModel:
 
     def to_control(self) -> Any:
         """Return a python-control `StateSpace`. It allows no dots, so `rotor.w` is `rotor_w`."""
-        try:
-            import control
-        except ImportError as error:
-            raise AcausalError(
-                "to_control() needs python-control: pip install 'acausal[control]'."
-            ) from error
+        control = import_optional("control", "control", "to_control", AcausalError)
         self._select(None, None)
         signals = {f"{kind}s": _make_identifiers(paths) for kind, paths in self._list_signals()}
         name = _make_identifiers([self.title])[0] or None

@@ -12,10 +12,10 @@ import numpy as np
 from acausal.analysis.dynamics.linear_plots import plot_point
 from acausal.analysis.dynamics.poles import Complexes, Stability
 from acausal.analysis.points.stability import LocalDynamics
-from acausal.analysis.wording import format_amount, format_omitted, format_root, format_table
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_discrete_states
 from acausal.core.errors import AcausalError, StartError, counted, listing
+from acausal.core.wording import format_amount, format_omitted, format_root, format_table
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.plots import Figure, File, finish_figure, stack_panels
 from acausal.plotting.scales import Scale, Units, choose_scales

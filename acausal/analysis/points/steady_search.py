@@ -15,7 +15,6 @@ from acausal.analysis.arguments import as_name_list, find_slots
 from acausal.analysis.points.balance import NO_GOAL, Balance, TrimGoal, compute_sizes, solve_balance
 from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.analysis.points.stability import LocalDynamics
-from acausal.analysis.wording import format_amount
 from acausal.compiler.flat.parameter_values import Changes
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import (
@@ -27,6 +26,7 @@ from acausal.core.errors import (
     listing,
     warn,
 )
+from acausal.core.wording import format_amount
 from acausal.ir.names import ORDERS
 from acausal.simulation.model import Model, flat_of
 from acausal.simulation.overrides import with_named_initials

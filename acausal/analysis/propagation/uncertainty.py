@@ -11,21 +11,21 @@ import numpy as np
 from acausal.analysis.arguments import is_steady
 from acausal.analysis.fitting.agreement import details_of
 from acausal.analysis.fitting.fit import Fit
-from acausal.analysis.outputs import ByName, Outputs, unwrap_scalar
+from acausal.analysis.outputs import ByName, Outputs
 from acausal.analysis.propagation.first_order import FirstOrderSpread
 from acausal.analysis.propagation.monte_carlo import MonteCarloSpread, draw_scores
 from acausal.analysis.propagation.uncertain_inputs import UncertainInputs, find_inputs
 from acausal.analysis.runs.study import Study
 from acausal.analysis.runs.workers import check_executor
-from acausal.analysis.wording import (
+from acausal.core.arrays import Copied, Floats, unwrap_scalar
+from acausal.core.errors import Interrupted, ModelError, SimulationError, warn
+from acausal.core.units.display import is_temperature
+from acausal.core.wording import (
     format_omitted,
     format_rounded,
     format_table,
     format_uncertainty,
 )
-from acausal.core.arrays import Copied, Floats
-from acausal.core.errors import Interrupted, ModelError, SimulationError, warn
-from acausal.core.units.display import is_temperature
 from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.plots import (

@@ -12,7 +12,6 @@ import numpy as np
 
 from acausal.analysis.arguments import Scalar, find_scalars
 from acausal.analysis.scaling.scaling_plots import plot_groups
-from acausal.analysis.wording import format_amount, format_omitted, format_table
 from acausal.compiler.flat.batches import Batch, find_incidence
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.parameter_values import Changes, evaluate_parameters
@@ -20,6 +19,7 @@ from acausal.core.arrays import Indices, Mask, equal_rows, joined, mask_of
 from acausal.core.errors import ModelError, counted, listing, prefix_errors
 from acausal.core.units.dimensions import BASE_UNITS, Dimension
 from acausal.core.units.quantities import dimension_of, si_unit
+from acausal.core.wording import format_amount, format_omitted, format_table
 from acausal.frontends.python.component import Component
 from acausal.ir.names import ORDERS
 from acausal.plotting.plots import Figure, File

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from acausal.analysis.outputs import select_rows, unwrap_scalar
+from acausal.analysis.outputs import select_rows
 from acausal.analysis.points.operating_point import OperatingPoint
-from acausal.analysis.wording import format_amount, format_omitted, format_ratio_unit, format_table
-from acausal.core.arrays import Copied, Floats, hand_out
+from acausal.core.arrays import Copied, Floats, hand_out, unwrap_scalar
 from acausal.core.errors import ModelError, did_you_mean
+from acausal.core.wording import format_amount, format_omitted, format_ratio_unit, format_table
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.plots import TIME_MARGIN, Figure, File, create_panels, finish_figure
 from acausal.plotting.scales import Scale

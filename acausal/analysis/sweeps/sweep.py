@@ -18,7 +18,6 @@ from acausal.analysis.runs.run_set import RunSet, RunStatistics
 from acausal.analysis.runs.study import RunOutcome, Study
 from acausal.analysis.runs.tracing import MEMORY_REMEDY
 from acausal.analysis.sweeps.sweep_plot import plot_sweep
-from acausal.analysis.wording import format_table, format_title
 from acausal.core.arrays import Copied, Floats, Mask, floats, hand_out
 from acausal.core.errors import (
     AcausalError,
@@ -26,9 +25,11 @@ from acausal.core.errors import (
     ModelError,
     collect_warnings,
     counted,
+    import_optional,
     listing,
     warn,
 )
+from acausal.core.wording import format_table, format_title
 from acausal.frontends.python.component import Component
 from acausal.io import result_files as formats
 from acausal.ir.names import name_entry
@@ -248,14 +249,11 @@ class Sweep:
 
     def to_pandas(self) -> pandas.DataFrame:
         """Return a row for each run, with its swept values, its final outputs and its error."""
-        try:
-            import pandas
-        except ImportError as error:
-            raise ImportError("to_pandas needs pandas: pip install pandas") from error
+        pd = import_optional("pandas", "pandas", "to_pandas")
         columns = {name: list(values) for name, values in {**self.values, **self.final}.items()}
-        frame = pandas.DataFrame(columns).rename_axis("run")
+        frame: pandas.DataFrame = pd.DataFrame(columns).rename_axis("run")
         errors = {run: str(error) for run, error in self.failures.items()}
-        frame[self._make_unique("error")] = pandas.Series(errors, dtype=object)
+        frame[self._make_unique("error")] = pd.Series(errors, dtype=object)
         frame.attrs["units"] = dict(self.units)
         return frame
 

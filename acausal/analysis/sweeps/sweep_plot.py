@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.runs.cases import Cases, format_value
-from acausal.analysis.wording import format_title
 from acausal.core.arrays import Floats, Indices
+from acausal.core.wording import format_title
 from acausal.plotting.plots import (
     TIME_MARGIN,
     Axes,

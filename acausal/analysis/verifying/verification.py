@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from acausal.analysis.arguments import check_option_names, is_steady, list_options
-from acausal.analysis.outputs import ByName, select_rows, unwrap_scalar
+from acausal.analysis.outputs import ByName, select_rows
 from acausal.analysis.runs.traces import ONSET_SHARE, compute_instant
 from acausal.analysis.verifying.error_estimate import (
     ErrorEstimate,
     ToleranceRuns,
     measure_event_shift,
 )
-from acausal.analysis.wording import format_amount, format_omitted, format_table
-from acausal.core.arrays import Copied, Floats, Mask
+from acausal.core.arrays import Copied, Floats, Mask, unwrap_scalar
 from acausal.core.errors import ModelError, counted, did_you_mean, listing
+from acausal.core.wording import format_amount, format_omitted, format_table
 from acausal.frontends.python.component import Component
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.plots import TIME_MARGIN, Axes, Figure, File, create_panels, finish_figure

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from acausal.core.errors import DataError, ModelError
+from acausal.core.errors import DataError, ModelError, import_optional
 from acausal.core.units.quantities import array_to_si
 from acausal.io.readers.columns import Column, Contents, ReadOptions, TextColumn, guard_parser
 from acausal.io.readers.titles import split_title
@@ -60,12 +60,7 @@ def _check_unpacked_size(file: BinaryIO, options: ReadOptions) -> None:
 
 def _load_hdf5(file: BinaryIO, options: ReadOptions) -> dict[str, Any]:
     """Read version 7.3, which stores arrays transposed, and structs as groups."""
-    try:
-        import h5py
-    except ImportError:
-        raise DataError(
-            "a MAT file of version 7.3 needs the extra [hdf5]: pip install h5py"
-        ) from None
+    h5py = import_optional("h5py", "hdf5", "a MAT file of version 7.3", DataError)
     arrays, size = {}, 0
     with h5py.File(file) as root:
         pending = [(name, root[name]) for name in root if not name.startswith("#")]

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from acausal.core.arrays import Floats, floats
+from acausal.core.arrays import Floats, floats, to_list
 from acausal.core.errors import DataError, did_you_mean, listing, prefix_errors
 from acausal.core.units.dimensions import coherent_dimension
 from acausal.core.units.quantities import Origin, array_to_si
@@ -64,13 +64,6 @@ def make_options(given: dict[str, Any]) -> ReadOptions:
         raise DataError(f"separator= is one character, not {given['separator']!r}")
     missing = [str(mark) for mark in to_list(given.get("missing"))]
     return replace(ReadOptions(**given), missing=missing)
-
-
-def to_list(value: Any) -> list[Any]:
-    """Return None, one item or several items as a list."""
-    if value is None:
-        return []
-    return [value] if isinstance(value, str) or not hasattr(value, "__iter__") else list(value)
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 from acausal.compiler.flat import flat_model as roles
 from acausal.compiler.flat.flat_model import KEPT, OUTLET, RECEIVED, SUPPLIED
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
-from acausal.core.errors import ModelError, did_you_mean, listing
+from acausal.core.errors import ModelError, did_you_mean, import_optional, listing
 from acausal.core.name_matching import compile_pattern
 from acausal.frontends.python.language.declarations import is_part
 from acausal.frontends.python.translation.hierarchy import locate_in_names
@@ -262,11 +262,7 @@ class EnergyAudit:
 
     def to_pandas(self) -> Any:
         """Return a row for each part and subsystem. The row of a subsystem includes its parts."""
-        try:
-            import pandas as pd
-        except ImportError as error:
-            raise ImportError("to_pandas needs pandas: pip install pandas") from error
-
+        pd = import_optional("pandas", "pandas", "to_pandas")
         rows = self._balance.group_rows()
         columns = {name: self._balance.sum_rows(name, rows) for name in self._balance.columns}
         return pd.DataFrame(columns, index=pd.Index(list(rows), name="part"))

@@ -15,7 +15,7 @@ import acausal as ac
 from acausal.analysis.propagation.monte_carlo import draw_scores
 from acausal.analysis.propagation.uncertain_inputs import UncertainInputs
 from acausal.analysis.runs import storage
-from acausal.analysis.wording import format_uncertainty
+from acausal.core.wording import format_uncertainty
 from acausal.simulation.model import flat_of
 
 MONTE_CARLO = {"method": "monte-carlo", "samples": 256}

@@ -82,7 +82,8 @@ def _find_last_digit(std: float) -> int:
 
 
 def format_title(name: str, unit: str) -> str:
-    return f"{name} [{unit}]" if unit else name
+    """Return "name [unit]", or only the name for a plain number."""
+    return name if unit in ("", "1") else f"{name} [{unit}]".strip()
 
 
 def format_unit(unit: str | None) -> str:
