@@ -12,14 +12,13 @@ import numpy as np
 from acausal.analysis.arguments import check_whole_number
 from acausal.analysis.propagation.uncertain_inputs import UncertainInputs
 from acausal.analysis.runs.cases import Case
-from acausal.analysis.runs.run_set import RunSet, RunStatistics
+from acausal.analysis.runs.run_set import RunSet
 from acausal.analysis.runs.storage import SampleStore
 from acausal.analysis.runs.study import RunOutcome, Study
 from acausal.analysis.runs.traces import Trace, find_jumps
 from acausal.analysis.runs.tracing import Tracer
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError, did_you_mean, listing
-from acausal.results.series import SeriesAccess
 from acausal.runtime.output.thinning import LINE_ERROR
 from acausal.simulation.memory import describe_shortage
 from acausal.simulation.settings import make_output_times
@@ -69,7 +68,6 @@ class MonteCarloSpread:
         self._shape = len(study.outputs), 1 if study.t is None else len(study.t) + 1
         self._store = SampleStore(len(scores), math.prod(self._shape))
         """The samples without the added times, which `mean` and `std` leave out too."""
-        self._statistics = RunStatistics(self.runs)
         self._filled: tuple[int, SampleStore] | None = None
         self._moments: dict[int, Floats] = {}
 
@@ -124,17 +122,17 @@ class MonteCarloSpread:
 
         A failed sample counts only if it was between them before it failed.
         """
-        statistics, done = self._statistics, np.flatnonzero(self.runs.is_done)
+        done = np.flatnonzero(self.runs.is_done)
         is_seen = np.zeros(len(self._cases), dtype=bool)
         for strip in self._read_stored(row * self._shape[1], (row + 1) * self._shape[1]):
             is_seen[done] |= ((strip > above) & (strip < below)).any(axis=1)
-        lowest, highest = statistics.measure([row], *SeriesAccess(statistics).span())[:2, :, 0]
+        lowest, highest = self.runs.measure([row], *self.runs.get_span())[:2, :, 0]
         # An event is located just past its level. A ball that bounces is not below its floor.
         slack = np.nan_to_num(self.runs.study.settings.rtol * (highest - lowest), posinf=0.0)
         has_passed = is_seen | ((highest - slack > above) & (lowest + slack < below))
         may_have_jumped = has_passed & ~is_seen & (lowest <= above) & (highest >= below)
         question = functools.partial(_passes_through, self._paths[row], above, below)
-        for sample, answer in statistics.repeat(np.flatnonzero(may_have_jumped), question).items():
+        for sample, answer in self.runs.repeat(np.flatnonzero(may_have_jumped), question).items():
             has_passed[sample] = answer
         is_counted = has_passed | ~self.runs.has_failed
         return float(_divide(has_passed[done].sum(), is_counted[done].sum()))

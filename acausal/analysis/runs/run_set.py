@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from acausal.analysis.runs.tracing import TooManyTimesError
 from acausal.analysis.runs.workers import Keep, run_all
 from acausal.core.arrays import Floats, Indices, Mask, floats, mask_of
 from acausal.core.errors import ModelError, SimulationError, warn
-from acausal.results.series import Series
 
 _MAX_PARTIAL_RESULTS = 100
 _MAX_WARNINGS = 10
@@ -47,6 +46,8 @@ class RunSet:
         self._warnings: dict[str, tuple[int, str, int]] = {}
         """For each kind of warning: the first run that gave it, its text, and how many did."""
         self._notes: dict[str, tuple[int, str, int]] = {}
+        self._measured: dict[tuple[float, float], dict[int, Floats]] = {}
+        """The four rows of `measure_solution` over the runs, by window and output."""
 
     @property
     def has_failed(self) -> Mask:
@@ -95,6 +96,55 @@ class RunSet:
         if len(kinds) > _MAX_WARNINGS:
             warn(f"The {self._noun}s gave {len(kinds) - _MAX_WARNINGS:,} more kinds of warning.")
 
+    def measure(self, rows: list[int], start: float, stop: float) -> Floats:
+        """Return the four rows of `measure_solution` by run and output, up to each run's end.
+
+        Runs with default times have measured their whole span. For anything else they are repeated.
+        """
+        if self.study.adds_times and (start, stop) == self.get_span():
+            return self.measures[rows].transpose(1, 2, 0)
+        known = self._measured.setdefault((start, stop), {})
+        if missing := [row for row in dict.fromkeys(rows) if row not in known]:
+            paths = [self.study.outputs.paths[row] for row in missing]
+            runs = np.flatnonzero(self.find_ends() >= start)
+            found = np.full((len(missing), 4, len(self.cases)), np.nan)
+            question = functools.partial(_measure_again, paths, start, stop)
+            for run, measures in self.repeat(runs, question).items():
+                found[:, :, run] = measures.T
+            known |= dict(zip(missing, found, strict=True))
+        return np.array([known[row] for row in rows]).transpose(1, 2, 0)
+
+    def repeat(self, runs: Indices, question: Callable[[Study, Case], Any]) -> dict[int, Any]:
+        """Call the function for each of these runs, locally since the executor may be gone."""
+        answers: dict[int, Any] = {}
+
+        def keep(number: int, outcome: RunOutcome) -> None:
+            run = int(runs[number])
+            if outcome.error is not None:
+                raise SimulationError(
+                    f"The run with {self.cases.describe(run)} failed when it was repeated: "
+                    f"{outcome.error}"
+                ) from outcome.error
+            answers[run] = outcome.answer
+
+        if len(runs):
+            cases = [self.cases[run] for run in runs.tolist()]
+            run_all(self.study.with_question(question), cases, None, keep)
+        return answers
+
+    def get_span(self) -> tuple[float, float]:
+        if self.study.is_steady:
+            raise ModelError(
+                "Steady states have no course in time. `runs[name]` has the value of each."
+            )
+        return self.study.start, float(self.study.stop)
+
+    def find_ends(self) -> Floats:
+        """Return when each run has failed or terminated; minus infinity if it never started."""
+        is_early = mask_of(len(self.cases), [*self.failures, *self.terminated])
+        ends = np.where(is_early | ~self.is_done, self.ends, np.inf)
+        return np.where(np.isnan(ends), -np.inf, ends)
+
     def _record(self, run: int, outcome: RunOutcome) -> None:
         if self.shared is not None and outcome.detail is not None and outcome.values is not None:
             self.shared.keep(run, outcome.detail, outcome.values.shape[1])
@@ -121,96 +171,6 @@ class RunSet:
 def _mask_numbers(text: str) -> str:
     """Replace the numbers in a warning, so that warnings which differ only in them are equal."""
     return _NUMBER.sub("#", text)
-
-
-class RunStatistics(Series):
-    """The extremes, means and integrals of a Series, with the runs along the first axis.
-
-    Runs with default times have measured their whole span. For anything else they are repeated.
-    """
-
-    def __init__(self, runs: RunSet) -> None:
-        self._runs, self._study, self._cases, self._title = runs, runs.study, runs.cases, "the runs"
-        self._known: dict[tuple[float, float], dict[int, Floats]] = {}
-        """The four rows of `measure_solution` over the runs, by window and output."""
-
-    def measure(self, rows: list[int], start: float, stop: float) -> Floats:
-        """Return the four rows of `measure_solution` by run and output, up to each run's end."""
-        if self._study.adds_times and (start, stop) == self._span():
-            return self._runs.measures[rows].transpose(1, 2, 0)
-        known = self._known.setdefault((start, stop), {})
-        if missing := [row for row in dict.fromkeys(rows) if row not in known]:
-            paths = [self._study.outputs.paths[row] for row in missing]
-            runs = np.flatnonzero(self._find_ends() >= start)
-            found = np.full((len(missing), 4, len(self._cases)), np.nan)
-            question = functools.partial(_measure_again, paths, start, stop)
-            for run, measures in self.repeat(runs, question).items():
-                found[:, :, run] = measures.T
-            known |= dict(zip(missing, found, strict=True))
-        return np.array([known[row] for row in rows]).transpose(1, 2, 0)
-
-    def repeat(self, runs: Indices, question: Callable[[Study, Case], Any]) -> dict[int, Any]:
-        """Call the function for each of these runs, locally since the executor may be gone."""
-        answers: dict[int, Any] = {}
-
-        def keep(number: int, outcome: RunOutcome) -> None:
-            run = int(runs[number])
-            if outcome.error is not None:
-                raise SimulationError(
-                    f"The run with {self._cases.describe(run)} failed when it was repeated: "
-                    f"{outcome.error}"
-                ) from outcome.error
-            answers[run] = outcome.answer
-
-        if len(runs):
-            cases = [self._cases[run] for run in runs.tolist()]
-            run_all(self._study.with_question(question), cases, None, keep)
-        return answers
-
-    def _span(self) -> tuple[float, float]:
-        if self._study.is_steady:
-            raise ModelError(
-                "Steady states have no course in time. `runs[name]` has the value of each."
-            )
-        return self._study.start, float(self._study.stop)
-
-    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
-        outputs = self._study.outputs
-        rows, shape = outputs.select(name)
-        return [outputs.paths[row] for row in rows], (len(self._cases), *shape)
-
-    def _extremes(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
-        lowest, highest, _, _ = self._measure_whole_window(paths, start, stop)
-        return lowest, highest
-
-    def _integrals(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
-        _, _, of_value, of_square = self._measure_whole_window(paths, start, stop)
-        return of_value, of_square
-
-    def _find_means(self, name: Any, start: object, stop: object) -> tuple[Floats, Floats]:
-        """Return the means over time of the value and of its square, for each run.
-
-        A run that has terminated is averaged over the time that it has lasted.
-        """
-        of_value, of_square = super()._find_means(name, start, stop)
-        first, last = self._window(start, stop)
-        durations = np.minimum(self._find_ends(), last) - first
-        factors = (last - first) / np.where(durations > 0, durations, np.nan)
-        factors = factors.reshape(-1, *[1] * (of_value.ndim - 1))
-        return of_value * factors, of_square * factors
-
-    def _measure_whole_window(self, paths: Sequence[str], start: float, stop: float) -> Floats:
-        """Measure like `measure`, but give NaN for a run that failed before `stop`."""
-        rows = [self._study.outputs.select(path)[0][0] for path in paths]
-        is_cut = self._runs.has_failed & (self._find_ends() < stop)
-        return np.where(is_cut[:, None], np.nan, self.measure(rows, start, stop))
-
-    def _find_ends(self) -> Floats:
-        """Return when each run has failed or terminated; minus infinity if it never started."""
-        record = self._runs
-        is_early = mask_of(len(self._cases), [*record.failures, *record.terminated])
-        ends = np.where(is_early | ~record.is_done, record.ends, np.inf)
-        return np.where(np.isnan(ends), -np.inf, ends)
 
 
 def _measure_again(paths: list[str], start: float, stop: float, study: Study, case: Case) -> Floats:

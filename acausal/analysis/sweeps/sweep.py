@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from acausal.analysis.arguments import find_slots, make_key
 from acausal.analysis.outputs import ByName
 from acausal.analysis.runs.cases import Cases, format_value, read_cases
-from acausal.analysis.runs.run_set import RunSet, RunStatistics
+from acausal.analysis.runs.run_set import RunSet
 from acausal.analysis.runs.study import RunOutcome, Study
 from acausal.analysis.runs.tracing import MEMORY_REMEDY
 from acausal.analysis.sweeps.sweep_plot import plot_sweep
@@ -36,6 +36,7 @@ from acausal.ir.names import name_entry
 from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.plots import Figure, File
 from acausal.plotting.scales import Units, choose_scales
+from acausal.results.statistics import Statistics
 from acausal.simulation.memory import describe_shortage
 from acausal.simulation.model import Model, flat_of
 from acausal.simulation.preparation import prepare
@@ -109,10 +110,15 @@ def sweep(
     return Sweep(runs, stored, final)
 
 
-class Sweep:
+class Sweep(Statistics):
     """The result of `ac.sweep`. `runs["rotor.w"][k]` is run k over `t`, in SI units.
 
     For steady states it is a number. It is NaN from where a run failed or terminated.
+
+    `max`, `mean` and their like give an array with the runs along the first axis. They are those of
+    each run's solution, whatever the output times are. A run that terminates counts up to its end.
+    One that has failed before `stop`, or ended before `start`, gives NaN. Unless both the times and
+    the window are the default ones, they repeat the runs, once for each name and window.
 
     Attributes:
         t: The output times; None for steady states.
@@ -121,11 +127,12 @@ class Sweep:
     """
 
     t = Copied[Floats | None]()
+    _title = "the runs"
 
     def __init__(self, runs: RunSet, values: Floats, final: Floats) -> None:
         self.t, self.cases, self.shape = runs.t, runs.cases, runs.cases.shape
         self._runs, self._study, self._outputs = runs, runs.study, runs.study.outputs
-        self._values, self._final, self._statistics = values, final, RunStatistics(runs)
+        self._values, self._final = values, final
         self._filled: dict[int, Floats] = {}
 
     def __len__(self) -> int:
@@ -197,35 +204,6 @@ class Sweep:
         """The provenance of the first valid run, with the values of all runs under "sweep"."""
         return _describe_sweep(self._runs)[0]
 
-    def max(self, name: Any, start: object = None, stop: object = None) -> Floats:
-        """Return the highest value of each run's solution, whatever the output times are.
-
-        The arguments are those of `Result.max`. A run that terminates counts up to its end. One
-        that has failed before `stop`, or ended before `start`, gives NaN. Unless both the times and
-        the window are the default ones, this repeats the runs, once for each name and window.
-        """
-        return floats(self._statistics.max(name, start, stop))
-
-    def min(self, name: Any, start: object = None, stop: object = None) -> Floats:
-        """Return the lowest value of each run, in the way of `max`."""
-        return floats(self._statistics.min(name, start, stop))
-
-    def peak_to_peak(self, name: Any, start: object = None, stop: object = None) -> Floats:
-        """Return the highest value of each run minus its lowest, in the way of `max`."""
-        return floats(self._statistics.peak_to_peak(name, start, stop))
-
-    def mean(self, name: Any, start: object = None, stop: object = None) -> Floats:
-        """Return the mean over time of each run, in the way of `max`."""
-        return floats(self._statistics.mean(name, start, stop))
-
-    def rms(self, name: Any, start: object = None, stop: object = None) -> Floats:
-        """Return the root of the mean square over time of each run, in the way of `max`."""
-        return floats(self._statistics.rms(name, start, stop))
-
-    def integral(self, name: Any, start: object = None, stop: object = None) -> Floats:
-        """Return the integral over time of each run, in the way of `max`."""
-        return floats(self._statistics.integral(name, start, stop))
-
     def grid(self, name: Any) -> NDArray[Any]:
         """Return `runs[name]` with an axis for each swept name in place of the first axis."""
         values = self[name]
@@ -288,6 +266,39 @@ class Sweep:
         told = "".join(f", {count:,} {word}" for word, count in counts.items() if count)
         heading = f"Sweep of {title!r}: {counted(len(self), 'run')}{told}. {when}:"
         return "\n".join([heading, *self._format_table(), *notes, *record.notes])
+
+    def _span(self) -> tuple[float, float]:
+        return self._runs.get_span()
+
+    def _select(self, name: Any) -> tuple[list[str], tuple[int, ...]]:
+        rows, shape = self._outputs.select(name)
+        return [self._outputs.paths[row] for row in rows], (len(self), *shape)
+
+    def _extremes(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
+        lowest, highest, _, _ = self._measure_whole_window(paths, start, stop)
+        return lowest, highest
+
+    def _integrals(self, paths: Sequence[str], start: float, stop: float) -> tuple[Floats, Floats]:
+        _, _, of_value, of_square = self._measure_whole_window(paths, start, stop)
+        return of_value, of_square
+
+    def _find_means(self, name: Any, start: object, stop: object) -> tuple[Floats, Floats]:
+        """Return the means over time of the value and of its square, for each run.
+
+        A run that has terminated is averaged over the time that it has lasted.
+        """
+        of_value, of_square = super()._find_means(name, start, stop)
+        first, last = self._window(start, stop)
+        durations = np.minimum(self._runs.find_ends(), last) - first
+        factors = (last - first) / np.where(durations > 0, durations, np.nan)
+        factors = factors.reshape(-1, *[1] * (of_value.ndim - 1))
+        return of_value * factors, of_square * factors
+
+    def _measure_whole_window(self, paths: Sequence[str], start: float, stop: float) -> Floats:
+        """Measure like `RunSet.measure`, but give NaN for a run that failed before `stop`."""
+        rows = [self._outputs.select(path)[0][0] for path in paths]
+        is_cut = self._runs.has_failed & (self._runs.find_ends() < stop)
+        return np.where(is_cut[:, None], np.nan, self._runs.measure(rows, start, stop))
 
     def _format_table(self) -> list[str]:
         rows, targets = self._outputs.shown[:_MAX_COLUMNS], self.cases.targets
