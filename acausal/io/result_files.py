@@ -83,20 +83,28 @@ def write(path: str | os.PathLike[str], run: SavedRun) -> None:
     suffix = _check_suffix(path)
     if suffix == ".csv":
         return _write_csv(Path(path), run)
-    text_type = str if suffix == ".npz" else object
-    names, units = (np.array(texts, dtype=text_type) for texts in (run.names, run.units))
+    if suffix == ".mat" and run.values.nbytes >= 2**31:
+        raise DataError("A .mat file holds at most 2 GB. Save as .npz, or name fewer series.")
     arrays: dict[str, Any] = {VERSION_KEY: FORMAT_VERSION, "t": run.t}
-    arrays |= {"names": names, "units": units, "values": run.values}
+    arrays |= {"names": run.names, "units": run.units, "values": run.values}
     arrays |= pack_provenance(run.provenance)
     if run.events:
         arrays |= events.write_arrays(run.events)
-    if suffix == ".npz":
+    return write_archive(path, arrays)
+
+
+def write_archive(path: str | os.PathLike[str], entries: dict[str, Any], **for_mat: Any) -> None:
+    """Write numbers, arrays and lists of texts as `.npz`, or else as `.mat` with these options."""
+    is_npz = Path(path).suffix.lower() == ".npz"
+    arrays: dict[str, Any] = {
+        name: np.array(entry, str if is_npz else object) if isinstance(entry, list) else entry
+        for name, entry in entries.items()
+    }
+    if is_npz:
         return write_whole(path, lambda file: np.savez(file, **arrays))
     from scipy.io import savemat
 
-    if run.values.nbytes >= 2**31:
-        raise DataError("A .mat file holds at most 2 GB. Save as .npz, or name fewer series.")
-    return write_whole(path, lambda file: savemat(cast(Any, file), arrays))
+    return write_whole(path, lambda file: savemat(cast(Any, file), arrays, **for_mat))
 
 
 def check_version(version: float) -> None:

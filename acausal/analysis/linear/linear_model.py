@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import math
 import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import scipy
@@ -47,9 +46,8 @@ from acausal.core.errors import (
     import_optional,
     listing,
 )
-from acausal.core.files import open_draft
 from acausal.core.wording import format_amount, format_ratio_unit, format_table
-from acausal.io.result_files import Provenance, pack_provenance
+from acausal.io.result_files import Provenance, pack_provenance, write_archive
 from acausal.ir.names import Names
 from acausal.plotting.plots import Figure, File
 
@@ -183,22 +181,15 @@ class LinearModel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the matrices, the point, and the names with their units, as .npz or .mat."""
-        suffix = Path(path).suffix.lower()
-        if suffix not in (".npz", ".mat"):
+        if Path(path).suffix.lower() not in (".npz", ".mat"):
             raise DataError(f"{path}: the name of a linear model must end in .npz or .mat.")
         arrays: dict[str, Any] = {_FORMAT_KEY: _FORMAT_VERSION, **self._matrices()._asdict()}
         rates = np.zeros(len(self.states)) if self.rates is None else self.rates
         arrays |= {"x0": self.x0, "u0": self.u0, "y0": self.y0, "rates": rates, "t": self.t}
-        texts = functools.partial(np.array, dtype=str if suffix == ".npz" else object)
         for kind, paths in self._list_signals():
-            arrays[f"{kind}s"] = texts(paths)
-            arrays[f"{kind}_units"] = texts([self.units.get(each, "") for each in paths])
-        arrays |= pack_provenance(self.provenance)
-        with open_draft(path) as file:
-            if suffix == ".npz":
-                np.savez(file, **arrays)
-            else:
-                scipy.io.savemat(cast(Any, file), arrays, oned_as="column")
+            arrays[f"{kind}s"] = paths
+            arrays[f"{kind}_units"] = [self.units.get(each, "") for each in paths]
+        write_archive(path, arrays | pack_provenance(self.provenance), oned_as="column")
 
     def plot(self, *, file: File = None) -> Figure:
         """Draw the poles and zeros beside the Bode diagram, and save that if asked."""
