@@ -16,7 +16,7 @@ from acausal.core.errors import AcausalError, DataError, collect_warnings, did_y
 from acausal.frontends.python.component import Component
 from acausal.frontends.python.translation.selection import read_rules
 from acausal.simulation.flattening import flatten
-from acausal.simulation.model import Model, as_model, flat_of, summarise
+from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import merge_conditions
 from acausal.simulation.preparation import prepare, with_overrides
 from acausal.simulation.program_paths import check_output_names
@@ -27,6 +27,7 @@ from acausal.simulation.settings import (
     make_output_times,
     with_method,
 )
+from acausal.simulation.summary import summarise
 from acausal.tables.table import Table
 
 FORMAT = 1

@@ -21,7 +21,8 @@ from acausal.analysis.dynamics.phase import (
 )
 from acausal.analysis.dynamics.poles import Complexes
 from acausal.analysis.dynamics.sparse_poles import find_known_poles
-from acausal.analysis.linear.linearization_point import LinearizationPoint, OpenModel, PointOptions
+from acausal.analysis.linear.linearization_point import LinearizationPoint, PointOptions
+from acausal.analysis.linear.open_model import OpenModel
 from acausal.analysis.linear.switching_check import refuse_events_on_the_way
 from acausal.core.arrays import Floats, Indices, Mask, floats, indices
 from acausal.core.errors import ModelError, did_you_mean, prefix_errors, warn

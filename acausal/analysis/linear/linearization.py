@@ -19,7 +19,8 @@ from acausal.analysis.dynamics.kinks import warn_of_kinks
 from acausal.analysis.dynamics.poles import Stability, compute_poles, judge_stability
 from acausal.analysis.dynamics.zeros import SystemMatrices, add_product
 from acausal.analysis.linear.linear_model import LinearModel
-from acausal.analysis.linear.linearization_point import LinearizationPoint, OpenModel, PointOptions
+from acausal.analysis.linear.linearization_point import LinearizationPoint, PointOptions
+from acausal.analysis.linear.open_model import OpenModel
 from acausal.analysis.linear.switching_check import refuse_events_on_the_way
 from acausal.core.arrays import Floats, Indices, indices
 from acausal.core.errors import ModelError, counted, listing, warn

@@ -6,7 +6,7 @@ import contextlib
 
 import numpy as np
 
-from acausal.analysis.linear.linearization_point import OpenModel
+from acausal.analysis.linear.open_model import OpenModel
 from acausal.compiler.flat.batches import Batch
 from acausal.compiler.structure.diagnostics import describe_discrete_states, describe_rows
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined
