@@ -116,8 +116,8 @@ class ComponentBase(Shown):
         cls._needs_building = cls.build is not ComponentBase.build or bool(cls._shaped_by_options)
         if inspect.isgeneratorfunction(cls.build):
             raise ModelError(f"{cls.__name__}.build yields; equations belong in equations().")
-        if "__init__" in vars(cls):
-            cls.__init__ = _close_after(cls.__init__)  # type: ignore[method-assign]
+        if "__init__" in vars(cls):  # a plain assignment would hide every signature from editors
+            setattr(cls, "__init__", _close_after(cls.__init__))  # noqa: B010
 
     def __new__(cls, /, *arguments: Any, **values: Any) -> Self:
         part = super().__new__(cls)
