@@ -1,7 +1,5 @@
 """The probability distributions of uncertain inputs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The outputs that a study keeps, and their selection by name or pattern."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The entry point of the command line, which turns errors into messages and an exit status."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys

@@ -1,7 +1,5 @@
 """The commands. Each takes the parsed flags, loads the model, and raises an error to fail."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import runpy

@@ -1,7 +1,5 @@
 """Declares the commands and their flags."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from argparse import ArgumentParser

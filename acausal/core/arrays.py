@@ -1,7 +1,5 @@
 """Array types and small array functions that every layer uses."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeAlias, TypeVar, cast

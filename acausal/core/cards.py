@@ -1,7 +1,5 @@
 """Cards: the heading and short tables that an object shows in a notebook or in IPython."""
 
-from __future__ import annotations
-
 import html
 import itertools
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """The errors and warnings that users see, and functions that help to word them."""
 
-from __future__ import annotations
-
 import contextlib
 import difflib
 import importlib

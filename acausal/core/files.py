@@ -1,7 +1,5 @@
 """Writes a file safely: an existing file is replaced only when the new one is complete."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import secrets

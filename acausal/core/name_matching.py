@@ -1,7 +1,5 @@
 """Matches the names of parameters and variables: against a pattern, or despite a misspelling."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections.abc import Collection, Iterable

@@ -1,7 +1,5 @@
 """Formatting for printed reports: tables, amounts with units, roots and uncertainties."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

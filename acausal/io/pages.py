@@ -4,8 +4,6 @@ The code that builds a report is in the top layer, so `save` methods cannot impo
 `write_page`, and `acausal/__init__.py` registers the function that does the work.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from pathlib import Path

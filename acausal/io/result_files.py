@@ -1,7 +1,5 @@
 """Writes and reads result files. `docs/limits.md` describes the formats."""
 
-from __future__ import annotations
-
 import contextlib
 import csv
 import hashlib

@@ -1,7 +1,5 @@
 """Reads the breakpoints and values of a table from a file."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Writes the IR as text, for `acausal check --dump`. The text is only for people to read."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterator

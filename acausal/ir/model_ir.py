@@ -5,8 +5,6 @@ are numbered in depth-first order. Vectors are already split into scalars. Expre
 `symbolic.nodes` with the leaves of `ir.references`. `docs/architecture.md` shows an example.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -3,8 +3,6 @@
 Parts of one class share their declarations, so the path of a variable is made only on demand.
 """
 
-from __future__ import annotations
-
 import difflib
 import functools
 import itertools

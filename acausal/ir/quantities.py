@@ -1,7 +1,5 @@
 """The variables and parameters that a class declares, and the values that suit a parameter."""
 
-from __future__ import annotations
-
 import functools
 import math
 from dataclasses import dataclass

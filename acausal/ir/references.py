@@ -4,8 +4,6 @@ Every other node is an operation of `symbolic.nodes`, a constant, or the time. A
 and `ceil` cause events unless they stand in `no_event`. As in Modelica, `sign` causes none.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ A subsystem is one box unless it is expanded. Large arrays become one stacked bo
 connections become bundles.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence

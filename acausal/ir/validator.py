@@ -3,8 +3,6 @@
 A fault here is one of the front end, which must explain a modeller's mistakes in its own terms.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import numpy as np

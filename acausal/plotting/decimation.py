@@ -1,7 +1,5 @@
 """Chooses the samples that stand for a long series in a picture, so that no peak is lost."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

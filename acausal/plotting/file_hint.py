@@ -1,7 +1,5 @@
 """Explains the error that follows if a file is passed to `plot` without `file=`."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

@@ -1,7 +1,5 @@
 """A matplotlib line that draws only as many samples as can be seen."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

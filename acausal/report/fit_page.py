@@ -1,7 +1,5 @@
 """The pages of fits and validations."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The page of a run or of a data file, with the explorer in which the reader plots variables."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -3,8 +3,6 @@
 The pages of runs, fits and validations all use them.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """The events and the failed requirements of a run, as users see them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

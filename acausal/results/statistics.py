@@ -1,7 +1,5 @@
 """Extremes, means and integrals over a window of time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Joins the Python front end and the lowering: from a system to its flat model."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

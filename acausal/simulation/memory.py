@@ -1,7 +1,5 @@
 """Limits the memory that a result may take."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from pathlib import Path

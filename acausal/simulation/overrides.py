@@ -1,7 +1,5 @@
 """Translates the parameters, inputs and conditions that a user names into slots and SI numbers."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import math

@@ -5,8 +5,6 @@ index into z or into the whole point (z, then the knowns), and `p` holds the par
 the coefficients that are computed from them.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Hashable
 from dataclasses import replace

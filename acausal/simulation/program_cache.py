@@ -1,7 +1,5 @@
 """The compiled programs of one flat model, and the choice of the one that fits a run."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar

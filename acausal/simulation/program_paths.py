@@ -1,7 +1,5 @@
 """Finds the variables and parameters that paths name in a compiled model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

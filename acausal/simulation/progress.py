@@ -1,7 +1,5 @@
 """Shows the progress bar of long runs."""
 
-from __future__ import annotations
-
 import sys
 import time
 from typing import Any

@@ -1,7 +1,5 @@
 """Builds `result.provenance`: what a run was made from, as a dict of plain values."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Mapping

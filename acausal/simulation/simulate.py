@@ -1,7 +1,5 @@
 """`simulate`: makes one run of a system, and returns its result."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """`Stepper`: a run that a Python program advances, and steers, one step at a time."""
 
-from __future__ import annotations
-
 import functools
 import math
 import time

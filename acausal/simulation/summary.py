@@ -1,7 +1,5 @@
 """Describes a model: the text of `Model.summary`, and the table of its parts."""
 
-from __future__ import annotations
-
 import textwrap
 from collections import Counter, defaultdict
 

@@ -1,7 +1,5 @@
 """Complex LU factorisation that reuses the pattern and the pivots of a similar real matrix."""
 
-from __future__ import annotations
-
 from acausal.core.arrays import Floats
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine

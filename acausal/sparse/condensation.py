@@ -6,8 +6,6 @@ is not. Eliminating the chain's unknowns undoes that: a Schur complement does no
 eliminated rows are scaled, or added to other rows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

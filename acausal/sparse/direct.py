@@ -1,7 +1,5 @@
 """Solves single linear systems from Python with the built-in LU, which Ctrl-C can interrupt."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

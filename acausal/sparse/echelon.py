@@ -4,8 +4,6 @@ Among columns of one rank, the sparsest goes first (Markowitz 1957), which keeps
 free of fill. The numbers may be exact fractions or floats.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Mapping

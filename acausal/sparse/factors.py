@@ -1,7 +1,5 @@
 """The record of a sparse matrix and its LU factors, and its callbacks into Python."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from acausal.core.arrays import Floats, Ints

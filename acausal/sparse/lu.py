@@ -5,8 +5,6 @@ and each matrix reuses the pattern and the pivots of the last. Reused pivots are
 chosen again when one has become small.
 """
 
-from __future__ import annotations
-
 import math
 
 from acausal.core.arrays import Floats

@@ -5,8 +5,6 @@ Duff, Kaya and Uçar (2011). Unlike SciPy's matching this one starts from the ca
 entries, which keeps a nodal matrix on its natural diagonal.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

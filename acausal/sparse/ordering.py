@@ -5,8 +5,6 @@ that stay on the diagonal. In an unsymmetric pattern many do not. Then the degre
 as in UMFPACK, which bounds the fill for any pivots.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

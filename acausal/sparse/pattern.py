@@ -1,7 +1,5 @@
 """Compresses sparsity patterns, and searches them as graphs."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 

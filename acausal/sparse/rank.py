@@ -5,8 +5,6 @@ rounding and no threshold, whatever the scale of the entries. It never misses a 
 reports a false one with a probability of about 1e-9 for each pivot.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -8,8 +8,6 @@ that is already known. Refactoring then eliminates only on and below the diagona
 LDLᵀ does, with half the arithmetic.
 """
 
-from __future__ import annotations
-
 from acausal.core.arrays import Floats, Ints
 from acausal.native.routines import routine
 from acausal.sparse.factors import LU, count_column_entries, is_interrupted

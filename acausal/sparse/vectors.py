@@ -1,7 +1,5 @@
 """Operations on native arrays. An array may consist of *lines*, each of `width` values."""
 
-from __future__ import annotations
-
 from acausal.core.arrays import Floats
 from acausal.native.routines import routine
 

@@ -1,7 +1,5 @@
 """Differentiates expressions, and finds the variables in which they are linear."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

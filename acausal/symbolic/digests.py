@@ -3,8 +3,6 @@
 A digest never depends on an address, the location of a file or the order of a set.
 """
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import numbers

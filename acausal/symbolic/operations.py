@@ -1,7 +1,5 @@
 """The operations that an expression may contain, and the NumPy function for each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Checks the breakpoints, values and options that a user gives for a table, and converts to SI."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Chooses breakpoints at which to sample a function, and puts scattered points on a grid."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Callable, Sequence

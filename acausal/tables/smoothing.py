@@ -5,8 +5,6 @@ true error: Mallows' if the noise is given, or else generalised cross-validation
 1979). SciPy's `make_smoothing_spline` takes no known noise, and is far slower on long curves.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The choices of levels that a comparison runs."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """A linear model with delays: its exact response and stability, and its Padé approximation."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import math

@@ -1,7 +1,5 @@
 """Detecting that a point lies on a kink, where a linear model can show only one side."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Eigenvalues of physical state matrices, with estimates of their rounding errors."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Transfer functions, and the gains C·(sI − A)⁻¹·B + D along the frequency axis."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from typing import Any

@@ -5,8 +5,6 @@ recognised by value, in a list of the fits that this process has made or read. T
 hashes of the data. It decides about a warning, and never changes a result.
 """
 
-from __future__ import annotations
-
 import functools
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -5,8 +5,6 @@ The fit absorbs it, so the residuals cannot show its size. We measure the white 
 themselves, and send random noise of that size through the model.
 """
 
-from __future__ import annotations
-
 import copy
 import math
 import zlib

@@ -1,7 +1,5 @@
 """The least-squares problem of a fit: its residuals, their Jacobian, their weights and the loss."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

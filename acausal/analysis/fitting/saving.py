@@ -1,7 +1,5 @@
 """Writes a fit as the TOML file of a run, with its provenance, and reads such files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path

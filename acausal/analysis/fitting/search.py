@@ -1,7 +1,5 @@
 """Minimises the loss of a fit with SciPy's trust-region least squares, from one or more starts."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Callable

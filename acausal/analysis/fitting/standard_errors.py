@@ -4,8 +4,6 @@ The covariance is a sandwich estimate. It needs the covariance of the weighted n
 left singular vectors of the Jacobian, called `basis` here.
 """
 
-from __future__ import annotations
-
 import math
 from itertools import pairwise
 

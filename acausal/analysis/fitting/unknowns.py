@@ -1,7 +1,5 @@
 """Turns `estimate=` into a list of scalar unknowns, and their values back into parameters."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple

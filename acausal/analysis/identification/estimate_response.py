@@ -1,7 +1,5 @@
 """`ac.estimate_response`: cuts records into periods or segments, and averages their spectra."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from typing import Any, NamedTuple

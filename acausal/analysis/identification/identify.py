@@ -1,7 +1,5 @@
 """`ac.identify`, with its checks of whether the data support the model."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

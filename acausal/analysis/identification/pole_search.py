@@ -5,8 +5,6 @@ linear regressions on filtered signals. It runs in continuous time on orthonorma
 fitting does (Gustavsen and Semlyen, 1999), so uneven times and widely spread poles do no harm.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 Scaling makes the search independent of the units. The inputs are polynomials between samples.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Extracts the inputs and outputs of experiments as arrays, without a model to resolve names."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Iterable
 from typing import Any, NamedTuple

@@ -5,8 +5,6 @@ and Piersol, Random Data, chapters 7 and 9. A "line" is one frequency of the tra
 have the shape (segments, signals, samples), and the spectra U and Y (lines, segments, signals).
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`ac.linearize`: the state-space form of a model at one point, in states of the user's choice."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

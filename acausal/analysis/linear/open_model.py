@@ -1,7 +1,5 @@
 """A model at the point of a linearisation, with its inputs cut loose."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Refuses a linear response that passes through sampled parts or repeated switching."""
 
-from __future__ import annotations
-
 import contextlib
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The poles of a steady state, and the verdict on its stability."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from typing import NamedTuple

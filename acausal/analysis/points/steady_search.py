@@ -1,7 +1,5 @@
 """Searching for a steady state, with or without targets and free values."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """First-order uncertainty from sensitivities, with a few probe runs that check the linearity."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

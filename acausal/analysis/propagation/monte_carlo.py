@@ -1,7 +1,5 @@
 """Uncertainty from Monte Carlo sampling."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The uncertain inputs of `ac.propagate`: their distributions and correlations."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The parameter values of the runs of a study, as a grid or as a list."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Iterable, Mapping, Sequence

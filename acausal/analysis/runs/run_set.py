@@ -1,7 +1,5 @@
 """The runs of a sweep or a Monte Carlo study: how each ended, and statistics over its time."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable

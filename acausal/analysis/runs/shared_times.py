@@ -5,8 +5,6 @@ runs have overlapping windows, which one time serves. So the number of times gro
 of runs only if their jumps lie apart, and it does not depend on the order of the runs.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Stores the values of many runs, in a temporary file if they are too many for the memory."""
 
-from __future__ import annotations
-
 import tempfile
 import threading
 import weakref

@@ -4,8 +4,6 @@ Two runs place the same jump at slightly different times. So a difference pairs 
 compares each time on the same side of the jump.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Handing out the runs of a study to threads, processes or a Dask cluster."""
 
-from __future__ import annotations
-
 import collections
 import contextlib
 import contextvars

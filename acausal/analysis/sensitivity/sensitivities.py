@@ -1,7 +1,5 @@
 """`ac.sensitivity`: the derivatives of outputs by parameters and initial values."""
 
-from __future__ import annotations
-
 import abc
 from collections.abc import Callable, Mapping
 from typing import Any

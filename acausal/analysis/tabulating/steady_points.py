@@ -1,7 +1,5 @@
 """The steady states of one model over some of its parameters and inputs."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any, cast

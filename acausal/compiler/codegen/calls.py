@@ -5,8 +5,6 @@ argument. For a Python function, `f` is an adapter, and `extra` is a block of me
 address of a callback, the result, and the arguments.
 """
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import math

@@ -1,7 +1,5 @@
 """Compiles the kernels of a model, and builds the arrays that they loop over."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 from collections.abc import Callable

@@ -7,8 +7,6 @@ the Jacobian, the external functions, and the hints: the tables and the last int
 lookups. So the code depends only on the templates, not on the model's size, parameters or tables.
 """
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Sequence
 from typing import Any

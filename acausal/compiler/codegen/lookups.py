@@ -5,8 +5,6 @@ derivative. The method, the size and the extrapolation are data. Each call has a
 memory: the address of the table's header, or 0 for a number, and then a hint for each axis.
 """
 
-from __future__ import annotations
-
 import itertools
 import weakref
 

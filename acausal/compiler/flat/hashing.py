@@ -1,7 +1,5 @@
 """The hash of a flat model. Titles, class names, messages and source positions stay out of it."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any

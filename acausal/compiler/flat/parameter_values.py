@@ -1,7 +1,5 @@
 """Computes the parameters of a run, and checks their ranges and the tables among them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

@@ -4,8 +4,6 @@ If the zero of the scale moved by 1, a temperature would shift by 1 and a differ
 variables in K shift by 1, and equations that only add and subtract temperatures pass shifts on.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Lowers the equations, when clauses, assertions and bindings of the IR."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """The flat model while it is being built: its growing lists of rows, parameters and events."""
 
-from __future__ import annotations
-
 import functools
 from array import array
 from dataclasses import replace

@@ -5,8 +5,6 @@ owner itself connects its outside end. Flows balance in each set of ends. Across
 through both ends of a connector, so they are equal in a whole *node*.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from acausal.compiler.flat.batches import build_linear_terms

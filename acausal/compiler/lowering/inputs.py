@@ -1,7 +1,5 @@
 """Gives every input, and every output that a connection drives, the one row that determines it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Runs the steps that turn the IR into a flat model."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from acausal.compiler.flat.batches import find_incidence, merge_batches

@@ -5,8 +5,6 @@ So a spanning forest keeps its connections. Each other connection gets the conne
 instead, which is one loop constraint for each flow.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

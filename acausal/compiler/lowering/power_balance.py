@@ -1,7 +1,5 @@
 """Collects the terms of each part's energy balance, from its connectors and its declared energy."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

@@ -5,8 +5,6 @@ linear in time gives a time event, which is scheduled. Any other gives a state e
 The error of that variable is controlled, so the interpolant of a step shows every crossing.
 """
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Callable
 

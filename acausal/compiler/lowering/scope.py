@@ -4,8 +4,6 @@ A reference becomes a column with one index for each instance. Where the later p
 variable, as in `der(x * y)`, the scope adds an auxiliary variable with its own equation.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Records the calls of tables, so that a run can check their units and watch their ranges."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

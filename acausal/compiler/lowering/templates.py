@@ -1,7 +1,5 @@
 """Sorts expressions into batches that share an equation template."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

@@ -5,8 +5,6 @@ A loop of simultaneous assignments is cut at a state event of the plant, or else
 which then follows as an event of its own. A loop with neither is an error.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

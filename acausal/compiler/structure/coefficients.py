@@ -1,7 +1,5 @@
 """Derives coefficients from parameters, and records what the compiler assumed about them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Explains a singular model in the modeller's terms."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

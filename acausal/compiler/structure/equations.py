@@ -1,7 +1,5 @@
 """The equations that the structural passes work on, before any is differentiated."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace

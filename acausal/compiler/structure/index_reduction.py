@@ -9,8 +9,6 @@ ones gives the constraint as a row of its own, which index reduction then sees. 
 combinatorial relaxation (Murota 1995; the LC method of Tan, Nedialkov and Pryce 2017).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from fractions import Fraction
 

@@ -3,8 +3,6 @@
 This works on the flat model, before index reduction, with the equations that relate poses.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

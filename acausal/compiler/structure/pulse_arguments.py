@@ -3,8 +3,6 @@
 The integrator watches those arguments, so that no step passes over a pulse.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

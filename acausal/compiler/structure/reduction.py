@@ -1,7 +1,5 @@
 """Runs the structural passes: index reduction, alias elimination and stamping."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 

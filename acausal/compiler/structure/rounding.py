@@ -4,8 +4,6 @@ The Jacobian shows how the rounding of the unknowns affects an equation, but not
 it, as in `1 + tanh(u)`. Before a smooth switch turns on, that error is all that the equation holds.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -5,8 +5,6 @@ other equations and the flow balances. A variable that nothing uses is removed w
 Neither is then an unknown: both are computed from their definitions when a result is read.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Handles the table lookups in equations: constant ones, derivatives, and events for pieces."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Operations on batches that several passes share: splitting, differentiating and scaling."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -3,8 +3,6 @@
 Coherent SI units are read here, so that a model declared in them never has to import pint.
 """
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Mapping, Sequence
 from fractions import Fraction

@@ -1,7 +1,5 @@
 """Converts from SI to the units in which a value may be shown."""
 
-from __future__ import annotations
-
 import math
 
 from acausal.core.errors import ModelError

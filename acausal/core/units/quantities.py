@@ -3,8 +3,6 @@
 Pint gives the sizes of the symbols that are not SI, and is imported only for them.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import math

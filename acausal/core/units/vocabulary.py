@@ -1,7 +1,5 @@
 """The words that engineers write in units, and what each of them stands for."""
 
-from __future__ import annotations
-
 PREFIXES = {
     **{"y": -24, "z": -21, "a": -18, "f": -15, "p": -12, "n": -9, "u": -6, "m": -3, "c": -2},
     **{"d": -1, "da": 1, "h": 2, "k": 3, "K": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18},

@@ -1,7 +1,5 @@
 """`ac.replace`: a copy of a system with another part in the place of one, wired the same."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Container, Iterator
 from typing import Any, Protocol, TypeVar, cast

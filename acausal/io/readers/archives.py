@@ -1,7 +1,5 @@
 """Reads files of named variables: MATLAB, NumPy, and the tables and results of Modelica tools."""
 
-from __future__ import annotations
-
 import functools
 import math
 import re

@@ -3,8 +3,6 @@
 The cells of a column are passed as one string, with a line for each row.
 """
 
-from __future__ import annotations
-
 import contextlib
 import enum
 import functools

@@ -1,7 +1,5 @@
 """Reads CSV, TSV and other text in columns."""
 
-from __future__ import annotations
-
 import csv
 import itertools
 import operator

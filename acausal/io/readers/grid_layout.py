@@ -1,7 +1,5 @@
 """Reads maps that are laid out as a grid, with the axes in the first column and the first row."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 import re

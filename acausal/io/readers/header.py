@@ -1,7 +1,5 @@
 """Finds the header among the first rows of a text or a sheet, and makes columns of the rest."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from array import array

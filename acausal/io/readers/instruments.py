@@ -1,7 +1,5 @@
 """Reads rows, with the special layouts of oscilloscopes, cyclers, LabVIEW and EPW weather files."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Chooses the reader for a file. The first bytes of the file count for more than its suffix."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import os

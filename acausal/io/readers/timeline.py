@@ -1,7 +1,5 @@
 """Chooses the column that is the time, and converts it or the axis of a table to seconds."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import dataclasses

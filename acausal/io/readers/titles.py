@@ -1,7 +1,5 @@
 """Reads the title of a column: splits it into name and unit, and decides what the unit means."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Reads Excel and OpenDocument workbooks. The cells become text, and are read like other rows."""
 
-from __future__ import annotations
-
 import datetime
 import re
 import warnings

@@ -1,7 +1,5 @@
 """The boxes and wires of a diagram, before they have a place on the page."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

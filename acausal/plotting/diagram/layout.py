@@ -6,8 +6,6 @@ Graphviz does not do as well. It has no nets with more than two ends, so its dia
 arrays have about ten times as many crossings, and wires that lie on each other.
 """
 
-from __future__ import annotations
-
 import math
 import random
 from collections import Counter, defaultdict

@@ -1,7 +1,5 @@
 """Routes the wires of a diagram as shortest paths along the tracks of a grid."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Explains numerical failures in terms of the equations that the modeller wrote."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

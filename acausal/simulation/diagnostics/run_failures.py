@@ -1,7 +1,5 @@
 """Explains why a run or an event iteration cannot go on, and checks impulses."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from acausal.compiler.flat.batches import Batch

@@ -1,7 +1,5 @@
 """Checks the limits of a run: `ac.require`, the ranges of tables, and dropped loop constraints."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

@@ -12,8 +12,6 @@ conserves charge, flux and momentum. That takes a solve with Pryce's system Jaco
 of constraints, positions first.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Collection, Iterator
 from typing import NamedTuple

@@ -4,8 +4,6 @@ The hard conditions are fixed first. Default values then fix as many states as a
 and Newton's method solves for the rest.
 """
 
-from __future__ import annotations
-
 import contextlib
 from typing import NamedTuple
 

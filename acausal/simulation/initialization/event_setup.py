@@ -1,7 +1,5 @@
 """Builds the native records of a run's events, delays and tables, and finds its first modes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

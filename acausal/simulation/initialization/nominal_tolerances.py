@@ -1,7 +1,5 @@
 """Sets the nominal size and the nominal tolerances of each unknown."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from acausal.core.arrays import Floats, Indices, Mask

@@ -4,8 +4,6 @@ Damped Newton comes first. Then the exponentials are limited and released gradua
 are solved in their order, each by Newton, homotopy, a pseudo-transient or from scattered guesses.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator
 

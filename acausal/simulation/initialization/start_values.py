@@ -3,8 +3,6 @@
 They come from declared start values, then an earlier run, guesses, and hard conditions.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ This is the choice of dummy derivatives (Mattsson and Söderlind 1993). The same
 at the start, which default values give way to hard conditions.
 """
 
-from __future__ import annotations
-
 import functools
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The partial derivatives of a model at one point: by states, by parameters, and over frequency."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The sensitivities of a start: each fixed place follows the condition or default that set it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

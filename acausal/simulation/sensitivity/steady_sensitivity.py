@@ -1,7 +1,5 @@
 """The sensitivities of a steady state, by the implicit function theorem on its conditions."""
 
-from __future__ import annotations
-
 import contextlib
 from dataclasses import replace
 

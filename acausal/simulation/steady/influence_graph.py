@@ -1,7 +1,5 @@
 """The graph of what can influence what in a model, through its equations and its events."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from acausal.compiler.flat.batches import Batch, find_incidence, select_rows

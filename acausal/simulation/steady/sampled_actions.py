@@ -1,7 +1,5 @@
 """Finds the steady state of sampled parts, in which a tick changes no discrete state."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Iterator

@@ -9,8 +9,6 @@ or heat; then the Jacobian is singular. With A the state matrix, the general con
 Neither needs A itself: each is one more copy of the sparse Jacobian of G, in unknowns of its own.
 """
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

@@ -3,8 +3,6 @@
 The detector follows the arguments of functions with a narrow feature, such as `tanh`.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

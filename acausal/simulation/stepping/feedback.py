@@ -3,8 +3,6 @@
 Such a state needs a relative tolerance all the way down, since its smallest values count.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from acausal.core.arrays import Floats, Indices, Mask, indices, mask_of

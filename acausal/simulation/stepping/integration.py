@@ -1,7 +1,5 @@
 """Drives the native loop through one run, in slices, and does the rare work between them."""
 
-from __future__ import annotations
-
 import functools
 import time
 from collections.abc import Callable

@@ -3,8 +3,6 @@
 The native loop reviews the method from its counts. It returns here when it needs poles.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

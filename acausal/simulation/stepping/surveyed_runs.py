@@ -3,8 +3,6 @@
 That gives their true extremes and integrals, and the samples for the default output times.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import NamedTuple

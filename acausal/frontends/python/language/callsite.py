@@ -1,7 +1,5 @@
 """Finds the line of the modeller's code that is running, for messages."""
 
-from __future__ import annotations
-
 import functools
 import linecache
 import re

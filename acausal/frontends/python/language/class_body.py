@@ -1,7 +1,5 @@
 """Collects the declarations in the body of a component class, and derives its keywords."""
 
-from __future__ import annotations
-
 import inspect
 import keyword
 from typing import Any

@@ -1,7 +1,5 @@
 """`@ac.external`: Python, numba and C functions in equations."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The functions that equations may use. Given plain numbers, they return plain numbers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

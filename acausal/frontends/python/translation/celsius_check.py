@@ -4,8 +4,6 @@ Each term gets the set of its possible *weights*: how far it would move if the z
 moved by 1. A temperature has the weight 1 and a difference 0. Only what is provably wrong is found.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 

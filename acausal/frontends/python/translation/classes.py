@@ -1,7 +1,5 @@
 """Builds a class of the IR from a trace of `equations()`."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Container
 from typing import Any

@@ -7,8 +7,6 @@ Each equation is read twice. *Strictly*, a bare factor has no unit, apart from t
 *Leniently*, it may have any. Only an equation that fails the lenient reading is wrong.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Counts the equations of a class against its unknowns, and finds the slip behind a difference."""
 
-from __future__ import annotations
-
 import difflib
 import inspect
 import itertools

@@ -1,7 +1,5 @@
 """Walks a tree of parts: gives them paths and numbers, and sorts them into classes."""
 
-from __future__ import annotations
-
 import copy
 from collections import Counter
 from typing import Any

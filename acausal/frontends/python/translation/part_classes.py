@@ -1,7 +1,5 @@
 """Sorts parts into classes. Parts with equal declarations and options share their equations."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Finds what a user names: a path, a pattern, or an object such as `m.rotor.w`."""
 
-from __future__ import annotations
-
 import math
 import re
 from typing import Any

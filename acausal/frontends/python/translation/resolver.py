@@ -3,8 +3,6 @@
 A modeller's symbol holds a Python object. It becomes a reference, which holds the number of a part.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Chooses the level of each `Variants` while the tree of parts is walked."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 

@@ -3,8 +3,6 @@
 The equations may ask about the model around them, with `ac.outer` and `ac.leads`.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable, Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Translates a tree of parts into the IR."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any

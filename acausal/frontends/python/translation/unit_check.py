@@ -1,7 +1,5 @@
 """Checks the units throughout a model, and gives quantities the units that equations imply."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping

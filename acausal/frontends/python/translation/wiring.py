@@ -1,7 +1,5 @@
 """Finds what is connected to what. This reads no equation, so it works on a faulty model too."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
