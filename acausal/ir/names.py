@@ -259,6 +259,7 @@ class Names:
         close = find_respellings(rest, [each.removeprefix(prefix) for each in own + inner])
         close = close or difflib.get_close_matches(rest, [c.removeprefix(prefix) for c in inner])
         hint = suggest([prefix + each for each in close], list(dict.fromkeys(own + inner)))
+        hint = suggest_file_keyword(path) or hint
         return f"{path!r} names nothing: {self.describe_part(part)} has no {rest!r}.{hint}"
 
     def _list_own_paths(self, part: int) -> list[str]:
@@ -279,3 +280,9 @@ class Names:
             children = children[:1_000] + children[-1_000:]
         close = difflib.get_close_matches(name, children, 3) or children[:4]
         return [self._part_by_path[prefix + label] for label in close]
+
+
+def suggest_file_keyword(name: str) -> str:
+    """Return a hint for an unknown name that ends like a picture file, as in `plot("x.png")`."""
+    is_picture = re.fullmatch(r"(?i).+\.(png|svgz?|pdf|jpe?g|tiff?|webp)", name)
+    return f" To save the plot, write file={name!r}." if is_picture else ""

@@ -26,6 +26,7 @@ from acausal.io.readers.columns import Contents, Key, TextColumn, blame_file, ma
 from acausal.io.readers.opening import open_file
 from acausal.io.result_files import Provenance
 from acausal.io.saved_events import EventTable, SavedEvents
+from acausal.ir.names import suggest_file_keyword
 from acausal.results.events import EventList, Violation
 from acausal.results.series import Series, SeriesAccess, ValuesAtTime
 
@@ -145,6 +146,8 @@ class Dataset(Series):
                 return entries, shape if math.prod(shape) == len(entries) else (len(entries),)
             if matches := list(filter(compile_pattern(name).fullmatch, self._series)):
                 return matches, (len(matches),)
+            if (hint := suggest_file_keyword(name)) and not self._contents.matches(name):
+                raise DataError(f"{self._title} has no series {name!r}.{hint}")
         with blame_file(self._path):
             return [self._contents.find(name if isinstance(name, str) else int(name)).name], ()
 

@@ -24,7 +24,6 @@ from acausal.io import result_files as formats
 from acausal.io.pages import check_units_suit, is_page, write_page
 from acausal.io.result_files import Provenance
 from acausal.io.saved_events import SavedEvents
-from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.plots import Figure, File, plot_series
 from acausal.plotting.scales import Units, UnitSource, choose_scales
 from acausal.results.statistics import Statistics, cut_window, estimate_rounding, integrate_lines
@@ -129,14 +128,15 @@ class Series(Statistics, Shown):
         """The SI unit of each series. It is empty where none is declared."""
         return _UnitMap(self)
 
-    @explain_misplaced_file
     def plot(self, *names: Any, file: File = None, units: Units = None) -> Figure:
         """Plot series over time, with one pair of axes for each unit, and save that if asked.
 
         `units` is a dict by path or pattern, such as `{"copper.T": "degC", "time": "min"}`, or a
         list such as `["degC", "rpm"]`, each of which applies to all that it fits.
         """
-        paths = self._paths(names) if names else self._default_paths()
+        # As text, a file that lacks its file= gets the error that says so.
+        texts = [os.fspath(name) if isinstance(name, os.PathLike) else name for name in names]
+        paths = self._paths(texts) if names else self._default_paths()
         values, source = self._values(paths), SeriesAccess(self).unit_source
         time, scales = choose_scales(source, paths, units, values.__getitem__)
         return plot_series(self._t, values, paths, scales, self._title, file, time)

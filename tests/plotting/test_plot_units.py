@@ -189,6 +189,9 @@ def test_a_file_is_a_keyword(result, tmp_path):
     for subject, file in [(result, "x.png"), (result, tmp_path / "x.svg"), (runs, "x.pdf")]:
         with pytest.raises(ac.ModelError, match="To save the plot, write file="):
             subject.plot(file)
+    result.save(tmp_path / "run.csv")
+    with pytest.raises(ac.DataError, match="To save the plot, write file="):
+        ac.read(tmp_path / "run.csv").plot("x.png")
     with pytest.raises(TypeError):
         ac.Table([0, 1], [0, 1]).plot(tmp_path / "x.png")
 

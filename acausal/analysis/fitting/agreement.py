@@ -19,7 +19,7 @@ from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.core.wording import format_amount, format_omitted, format_table
 from acausal.frontends.python.translation.paths import find_paths
-from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.ir.names import suggest_file_keyword
 from acausal.plotting.overlays import Overlay, plot_overlays
 from acausal.plotting.plots import Figure, File
 from acausal.plotting.scales import Units, UnitSource, choose_scales
@@ -170,7 +170,6 @@ class Agreement(Generic[Details]):
                 findings.append(Finding(kind, channel.path, k, message))
         return findings
 
-    @explain_misplaced_file
     def plot(self, *names: Any, file: File = None, units: Units = None) -> Figure:
         """Plot the model over the measurements, with the residuals. Save it if a file is given."""
         details, overlays = self._details, []
@@ -190,7 +189,8 @@ class Agreement(Generic[Details]):
         names, units = self._details.names, self._details.units
         path = name if isinstance(name, str) and name in units else make_key(names, name)
         if path not in units:
-            raise ModelError(f"{path!r} was not measured.{did_you_mean(path, units)}")
+            hint = suggest_file_keyword(path) or did_you_mean(path, units)
+            raise ModelError(f"{path!r} was not measured.{hint}")
         return str(path)
 
     def _map_residuals(self, function: Callable[[Floats], Any], k: int | None = None) -> ByName:

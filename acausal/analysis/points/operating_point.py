@@ -16,7 +16,6 @@ from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.diagnostics import describe_discrete_states
 from acausal.core.errors import AcausalError, StartError, counted, listing
 from acausal.core.wording import format_amount, format_omitted, format_root, format_table
-from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.plots import Figure, File, finish_figure, stack_panels
 from acausal.plotting.scales import Scale, Units, choose_scales
 from acausal.results.events import Violation
@@ -168,7 +167,6 @@ class OperatingSeries:
         """The SI unit of each variable."""
         return self._points[0].units
 
-    @explain_misplaced_file
     def plot(self, *names: Any, file: File = None, units: Units = None) -> Figure:
         """Draw values over what was varied, with unstable points hollow; and save that if asked."""
         first, stability = SeriesAccess(result_of(self._points[0])), np.array(self.stability)

@@ -27,7 +27,6 @@ from acausal.core.wording import (
     format_uncertainty,
 )
 from acausal.frontends.python.component import Component
-from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.plots import (
     TIME_MARGIN,
     Axes,
@@ -249,7 +248,6 @@ class Uncertainty:
         """Return the last value with its uncertainty as text, as in `24.0 ± 0.9 W`."""
         return ", ".join(map(self._format_final, self._outputs.select(name)[0]))
 
-    @explain_misplaced_file
     def plot(self, *names: Any, file: File = None, units: Units = None) -> Figure:
         """Draw bands over time, or the distribution of numbers, and save that if asked."""
         rows, spread = self._outputs.select_for_plot(names), self._spread

@@ -13,7 +13,7 @@ from acausal.analysis.points.operating_point import OperatingPoint
 from acausal.core.arrays import Copied, Floats, hand_out, unwrap_scalar
 from acausal.core.errors import ModelError, did_you_mean
 from acausal.core.wording import format_amount, format_omitted, format_ratio_unit, format_table
-from acausal.plotting.file_hint import explain_misplaced_file
+from acausal.ir.names import suggest_file_keyword
 from acausal.plotting.plots import TIME_MARGIN, Figure, File, create_panels, finish_figure
 from acausal.plotting.scales import Scale
 from acausal.simulation.result import Result, recording_of
@@ -86,7 +86,6 @@ class Sensitivity:
         effects = self._effects[rows].max(axis=0)
         return [(self.wrt[k], float(effects[k])) for k in np.argsort(-effects, kind="stable")]
 
-    @explain_misplaced_file
     def plot(self, *outputs: Any, file: File = None) -> Figure:
         """Draw what 1 % of each parameter does to each output, and save that if asked."""
         found = [self._select(name, self.outputs, "outputs")[0] for name in outputs or "*"]
@@ -129,7 +128,8 @@ class Sensitivity:
 
     def _select(self, name: Any, paths: list[str], which: str) -> tuple[list[int], tuple[int, ...]]:
         def describe_missing(path: str) -> str:
-            return f"{path!r} is not in {which}=.{did_you_mean(path, paths)}"
+            hint = suggest_file_keyword(path) or did_you_mean(path, paths)
+            return f"{path!r} is not in {which}=.{hint}"
 
         return select_rows(self._names, {p: k for k, p in enumerate(paths)}, name, describe_missing)
 

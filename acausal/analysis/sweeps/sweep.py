@@ -33,7 +33,6 @@ from acausal.core.wording import format_table, format_title
 from acausal.frontends.python.component import Component
 from acausal.io import result_files as formats
 from acausal.ir.names import name_entry
-from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.plots import Figure, File
 from acausal.plotting.scales import Units, choose_scales
 from acausal.results.statistics import Statistics
@@ -213,7 +212,6 @@ class Sweep(Statistics):
         """Repeat one run, and return its whole `Result` or its `OperatingPoint`."""
         return self._study.solve(self.cases[run])
 
-    @explain_misplaced_file
     def plot(self, *names: Any, file: File = None, units: Units = None) -> Figure:
         """Draw a curve for each run, or steady states over a swept name, and save that if asked."""
         outputs, rows = self._outputs, self._outputs.select_for_plot(names)

@@ -19,7 +19,6 @@ from acausal.core.arrays import Copied, Floats, Mask, unwrap_scalar
 from acausal.core.errors import ModelError, counted, did_you_mean, listing
 from acausal.core.wording import format_amount, format_omitted, format_table
 from acausal.frontends.python.component import Component
-from acausal.plotting.file_hint import explain_misplaced_file
 from acausal.plotting.plots import TIME_MARGIN, Axes, Figure, File, create_panels, finish_figure
 from acausal.plotting.scales import Scale, Units, choose_scales
 from acausal.results.events import Event
@@ -127,7 +126,6 @@ class Verification:
         """For each output, the run minus the reference, over `t`."""
         return self._map_by_name(self._deviation.values[:, self._lines])
 
-    @explain_misplaced_file
     def plot(self, *outputs: Any, file: File = None, units: Units = None) -> Figure:
         """Draw outputs beside their errors, by default the worst, and save that if asked."""
         rows = [k for name in outputs for k in self._select(name)[0]][:_MAX_PANELS]
