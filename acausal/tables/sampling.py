@@ -9,13 +9,20 @@ import numpy as np
 
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import DataError
+from acausal.tables.refinement import GridAxis, RefinementRules, list_grid_points, refine_grid
 
 Function = Callable[..., Any]
 
-_MAX_POINTS = 2_000_000
-_MAX_CHEBYSHEV = 1_025
-_TEST_FRACTIONS = (0.146, 0.5, 0.809)  # the places at which each piece is tested
-_MARGIN = 0.5  # of the tolerance, since the worst point may lie between two tests
+_RULES = RefinementRules(
+    test_shares=(0.146, 0.5, 0.809),
+    margin=0.5,
+    random_count=4_000,
+    random_margin=0.9,
+    min_width=0.0,
+    max_points=2_000_000,
+    max_degree=1_024,
+    jump_message="the function jumps or has a pole near {at:.6g}",
+)
 _MAX_SCATTERED = 2_000  # points for one global spline; with more, each place uses its nearest
 
 
@@ -49,87 +56,20 @@ def _is_elementwise(function: Function, coordinates: Sequence[Floats], values: F
     return True
 
 
-def list_grid_points(axes: Sequence[Floats]) -> list[Floats]:
-    return [each.ravel() for each in np.meshgrid(*axes, indexing="ij")]
-
-
 def sample_adaptively(
-    function: Function,
-    ranges: Sequence[Floats],
-    tolerance: float,
-    methods: Sequence[str],
-    interpolator: Callable[[list[Floats], Floats], Function],
+    function: Function, axes: list[GridAxis], tolerance: float, make_table: Function
 ) -> tuple[list[Floats], Floats]:
-    """Return axes and values, after halving pieces until all test points meet the tolerance."""
-    count = 9 if len(ranges) < 3 else 5
-    axes = [_space(a, b, count, method) for (a, b), method in zip(ranges, methods, strict=True)]
-    rng = np.random.default_rng(0)
-    scattered = [rng.uniform(low, high, 4_000) for low, high in ranges]
-    truth = _sample(function, scattered)
-    while True:
-        values = _sample(function, list_grid_points(axes)).reshape([len(x) for x in axes])
-        table, allowed = interpolator(axes, values), _MARGIN * tolerance / len(axes)
-        errors = [_measure_errors(function, table, axes, k) for k in range(len(axes))]
-        coarse = [error > allowed for error in errors]
-        stray = abs(table(*scattered) - truth)
-        if not any(map(np.any, coarse)):  # a feature may lie between all the lines of the grid
-            for x, own, marks in zip(axes, scattered, coarse, strict=True):
-                marks[x.searchsorted(own[stray > 0.9 * tolerance], side="right") - 1] = True
-        if not any(map(np.any, coarse)):
-            return axes, values
-        finer = list(map(_refine, axes, coarse, methods))
-        _check_progress(finer, methods, axes, errors, max(stray.max(), *map(np.max, errors)))
-        axes = finer
+    """Return the breakpoints and values with which a table meets the tolerance."""
 
+    def sample_grid(grid: list[Floats]) -> Floats:
+        return _sample(function, list_grid_points(grid)).reshape([len(x) for x in grid])
 
-def _space(low: float, high: float, count: int, method: str) -> Floats:
-    x = np.linspace(low, high, count)
-    if method == "chebyshev":
-        x[1:-1] = low + (high - low) * (1 - np.cos(np.linspace(0, np.pi, count)[1:-1])) / 2
-    return x
+    def interpolate(grid: list[Floats]) -> Function:
+        table = make_table(grid, sample_grid(grid))
+        return lambda points: abs(table(*points) - _sample(function, points)) / tolerance
 
-
-def _measure_errors(function: Function, table: Function, axes: list[Floats], axis: int) -> Floats:
-    """Return the largest error in each piece of one axis, along the lines of the grid."""
-    x = axes[axis]
-    tests = list(axes)
-    tests[axis] = (x[:-1, None] + np.diff(x)[:, None] * _TEST_FRACTIONS).ravel()
-    points = list_grid_points(tests)
-    errors = abs(table(*points) - _sample(function, points)).reshape([len(each) for each in tests])
-    return floats(np.moveaxis(errors, axis, 0).reshape(len(x) - 1, -1).max(axis=1))
-
-
-def _refine(x: Floats, coarse: Any, method: str) -> Floats:
-    if method == "chebyshev" and coarse.any():
-        return _space(x[0], x[-1], 2 * len(x) - 1, method)
-    return np.sort(np.concatenate([x, (x[:-1] + x[1:])[coarse] / 2]))
-
-
-def _check_progress(
-    finer: list[Floats],
-    methods: Sequence[str],
-    axes: list[Floats],
-    errors: list[Floats],
-    worst: float,
-) -> None:
-    """Raise a DataError if further refinement cannot reach the tolerance."""
-    for x, method, before, error in zip(finer, methods, axes, errors, strict=True):
-        if np.diff(x).min() < 1e-13 * abs(x).max():
-            at = before[np.argmax(error)]
-            raise DataError(
-                f"the function jumps or has a pole near {at:.6g}, where the error stays at "
-                f"{worst:.2g}. Make a table for each side, or raise tol="
-            )
-        if method == "chebyshev" and len(x) > _MAX_CHEBYSHEV:
-            raise DataError(
-                f"a polynomial of degree {len(before) - 1} is still {worst:.2g} off. The function "
-                "is not smooth enough for it; use method='spline'"
-            )
-    if math.prod(map(len, finer)) > _MAX_POINTS:
-        raise DataError(
-            f"tol= needs more than {_MAX_POINTS:,} points; with {math.prod(map(len, axes)):,} "
-            f"the error is {worst:.2g}. Raise tol=, narrow the range, or use method='spline'"
-        )
+    grid = refine_grid(axes, interpolate, _RULES)
+    return grid, sample_grid(grid)
 
 
 def put_on_grid(points: Floats, values: Floats, axes: Sequence[Floats]) -> Floats:

@@ -32,6 +32,7 @@ from acausal.symbolic.digests import digest
 from acausal.tables import grids, piecewise, sampling
 from acausal.tables.interpolation import METHODS, OUTSIDE, interpolate
 from acausal.tables.piecewise import Piecewise
+from acausal.tables.refinement import GridAxis, list_grid_points
 from acausal.tables.table_plot import PlottedTable, plot_table
 
 Choice = str | Sequence[str]
@@ -143,8 +144,9 @@ class Table(Shown):
             methods = grids.per_axis(method, len(ends), "method", METHODS)
             tolerance = _read_positive(tol, "tol", units[-1]) / _read_positive(1, "tol", units[-1])
             make = functools.partial(Table, method=methods, name=name)
-            axes, values = sampling.sample_adaptively(function, ends, tolerance, methods, make)
-        return cls(axes, values, method, outside, units=units, name=name)
+            axes = list(map(GridAxis, ends, methods))
+            grid, values = sampling.sample_adaptively(function, axes, tolerance, make)
+        return cls(grid, values, method, outside, units=units, name=name)
 
     @classmethod
     def from_points(
@@ -346,7 +348,7 @@ def rebuild_table(table: Piecewise) -> Table:
     axes, facts = [axis.points for axis in table.axes], table.facts
     if "chebyshev" in (methods := [axis.method for axis in table.axes]):
         raise DataError(f"{_describe(table)} is a polynomial. Give the ac.Table as the guess.")
-    values = table.evaluate(sampling.list_grid_points(axes), [0] * len(axes), [None] * len(axes))
+    values = table.evaluate(list_grid_points(axes), [0] * len(axes), [None] * len(axes))
     shaped, outside = values.reshape([*map(len, axes)]), [axis.outside for axis in table.axes]
     made = Table(axes, shaped, methods, outside, units=facts.units, name=facts.name)
     return annotate_table(made, origins=facts.origins)

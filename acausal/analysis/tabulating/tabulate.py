@@ -1,22 +1,16 @@
-"""`ac.tabulate`: reading its arguments, and refining the grid until it meets the tolerance.
-
-`Table.from_function` spends thousands of samples on its checks. Here each sample is a solve, so the
-test points are the breakpoints of the next two halvings, and all outputs share them.
-"""
+"""`ac.tabulate`: tables of the outputs of a model in its steady states."""
 
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from acausal.analysis.arguments import check_option_names, find_slots, list_options
-from acausal.analysis.tabulating.steady_points import Point, SteadySamples
-from acausal.core.arrays import Floats, Mask, floats
+from acausal.analysis.tabulating.steady_points import SteadySamples
+from acausal.core.arrays import Floats, floats
 from acausal.core.errors import DataError, ModelError, did_you_mean, prefix_errors, warn
 from acausal.core.units.quantities import si_unit, to_si
 from acausal.frontends.python.component import Component
@@ -26,16 +20,25 @@ from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import apply_overrides
 from acausal.tables import grids
 from acausal.tables.interpolation import METHODS
+from acausal.tables.refinement import GridAxis, RefinementRules, refine_grid
 from acausal.tables.table import Choice, Table, annotate_table
 
 _OPTIONS = "parameters", "inputs", "variants", "initial", "guess", "start", "rtol", "atol"
 _DEFAULT_SHARE = 1e-4  # of an output's range
 _NOISE, _MIN_NOISE = 1e-7, 1e-14  # of an output's size, and in SI
-_MARGIN = 0.7  # of the tolerance, since the worst point may lie between two tests
-_SCATTERED = 24  # tests for each axis, off the lines of the grid
-_MIN_WIDTH = 2.0**-32  # of a range
-_MAX_POINTS = 100_000
-_MAX_CHEBYSHEV = 257
+
+# Each sample is a solve. So the tests are few, and are the breakpoints of the next two halvings.
+_RULES = RefinementRules(
+    test_shares=(0.25, 0.5, 0.75),
+    margin=0.7,
+    random_count=24,  # for each axis
+    random_margin=1.0,
+    min_width=2.0**-32,
+    max_points=80_000,
+    max_degree=256,
+    jump_message="the steady state jumps near {name} = {at:.6g}, as it does at a switch or where "
+    "there are several",
+)
 
 
 def tabulate(
@@ -72,28 +75,34 @@ def tabulate(
     axes, units = _read_axes(names, over, method), _find_output_units(names, outputs)
     _refuse_repeats(names, axes, options)
     corner = tuple(float(axis.given[0]) for axis in axes)
-    points = SteadySamples(model, corner, [axis.path for axis in axes], list(units), **options)
-    grid = _AdaptiveGrid(points, axes, units, _read_tolerances(names, tol, units), outside)
-    grid.refine()
-    grid.check_uniqueness()
-    points.emit_warnings()
-    tables = dict(zip(units, grid.build_tables(), strict=True))
+    samples = SteadySamples(model, corner, [axis.name for axis in axes], list(units), **options)
+    tolerances = _read_tolerances(names, tol, units)
+
+    def solve_grid(grid: list[Floats]) -> _SolvedGrid:
+        return _SolvedGrid(samples, axes, grid, units, tolerances, outside)
+
+    rules = _RULES._replace(random_count=_RULES.random_count * len(axes))
+    with prefix_errors("In ac.tabulate: ", DataError, caught=DataError):
+        solved = solve_grid(refine_grid(axes, lambda grid: solve_grid(grid).measure_errors, rules))
+    solved.check_uniqueness()
+    samples.emit_warnings()
+    tables = dict(zip(units, solved.tables, strict=True))
     is_many = isinstance(outputs, list | tuple | np.ndarray)
     return tables if is_many else tables.get(find_path(names, outputs), tables)
 
 
-def _read_axes(names: Names, over: Any, method: Choice | None) -> list[_GridAxis]:
+def _read_axes(names: Names, over: Any, method: Choice | None) -> list[GridAxis]:
     if not isinstance(over, Mapping) or not over:
         raise ModelError(f"over= takes a dict such as {{'source.v': (0, 2)}}, not {over!r}.")
     methods = grids.per_axis(method, len(over), "method", () if method is None else METHODS)
-    axes, count = [], 9 if len(over) < 3 else 5
+    axes = []
     for (name, given), own in zip(over.items(), methods, strict=True):
         with prefix_errors(f"In over=, for {name!r}: "):
-            axes.append(_read_axis(names, find_path(names, name), given, own, count))
+            axes.append(_read_axis(names, find_path(names, name), given, own))
     return axes
 
 
-def _read_axis(names: Names, path: str, given: Any, method: str | None, count: int) -> _GridAxis:
+def _read_axis(names: Names, path: str, given: Any, method: str | None) -> GridAxis:
     member = match_members(names, path, parameters=True)[0]
     if member.parameter is None:
         raise ModelError("it is a variable. Drive it with a source, and name that source's input")
@@ -104,12 +113,11 @@ def _read_axis(names: Names, path: str, given: Any, method: str | None, count: i
     is_range = isinstance(given, tuple) and len(given) == 2
     if len(values) < 2 or len(set(values)) < len(values) or not np.isfinite(values).all():
         raise ModelError("give at least two values, all finite and different")
-    unit, shares = info.unit and si_unit(info.unit), np.linspace(0, 1, count) if is_range else None
     method = method or ("spline" if is_range else "linear")
-    return _GridAxis(path, unit, method, np.sort(values), shares)
+    return GridAxis(np.sort(values), method, is_range, path, info.unit and si_unit(info.unit))
 
 
-def _refuse_repeats(names: Names, axes: list[_GridAxis], options: Mapping[str, Any]) -> None:
+def _refuse_repeats(names: Names, axes: list[GridAxis], options: Mapping[str, Any]) -> None:
     fixed = [
         path
         for which in ("parameters", "inputs")
@@ -118,9 +126,9 @@ def _refuse_repeats(names: Names, axes: list[_GridAxis], options: Mapping[str, A
         for path in find_paths(names, name)[0]
     ]
     for axis in axes:
-        if axis.path in fixed:
-            raise ModelError(f"{axis.path} is an axis in over=, and is given a second time.")
-        fixed.append(axis.path)
+        if axis.name in fixed:
+            raise ModelError(f"{axis.name} is an axis in over=, and is given a second time.")
+        fixed.append(axis.name)
 
 
 def _find_output_units(names: Names, outputs: Any) -> dict[str, str | None]:
@@ -144,149 +152,55 @@ def _read_tolerances(names: Names, tol: Any, units: dict[str, str | None]) -> Fl
     return floats(list(found.values()))
 
 
-@dataclass(frozen=True)
-class _GridAxis:
-    path: str
-    unit: str | None
-    method: str
-    given: Floats
-    """The breakpoints, or the ends of a range."""
-    shares: Floats | None
-    """The breakpoints as shares of a range. Halving these is exact, so points recur exactly."""
+class _SolvedGrid:
+    """The steady states at the points of one grid, and a table of them for each output."""
 
-    @property
-    def points(self) -> Floats:
-        return self.given if self.shares is None else self.at(self.shares)
+    def __init__(
+        self,
+        samples: SteadySamples,
+        axes: list[GridAxis],
+        grid: list[Floats],
+        units: dict[str, str | None],
+        tolerances: Floats,
+        outside: Choice,
+    ) -> None:
+        self._samples, self._shape = samples, [len(line) for line in grid]
+        self._points = list(itertools.product(*(line.tolist() for line in grid)))
+        self._values = values = samples.values(self._points)
+        noise = _NOISE * abs(values).max(axis=0) + _MIN_NOISE
+        default = np.maximum(_DEFAULT_SHARE * np.ptp(values, axis=0), noise)
+        self._allowed = np.where(np.isnan(tolerances), default, tolerances)
+        self.tables, methods = [], [axis.method for axis in axes]
+        for column, (path, unit) in zip(values.T, units.items(), strict=True):
+            own = [*(axis.unit for axis in axes), unit]
+            table = Table(grid, column.reshape(self._shape), methods, outside, units=own, name=path)
+            self.tables.append(annotate_table(table, [*samples.paths, path]))
 
-    def at(self, shares: Floats) -> Floats:
-        if self.method == "chebyshev":
-            shares = (1 - np.cos(np.pi * shares)) / 2
-        return floats(self.given[0] * (1 - shares) + self.given[-1] * shares)
-
-    def halve(self, pieces: Mask) -> _GridAxis:
-        if self.shares is None or not pieces.any():
-            return self
-        middles = (self.shares[:-1] + self.shares[1:]) / 2
-        chosen = middles if self.method == "chebyshev" else middles[pieces]
-        return replace(self, shares=np.union1d(self.shares, chosen))
-
-
-@dataclass
-class _AdaptiveGrid:
-    """The axes of the tables. The units and tolerances are those of the outputs."""
-
-    _points: SteadySamples
-    _axes: list[_GridAxis]
-    _units: dict[str, str | None]
-    _tolerances: Floats
-    _outside: Choice
-
-    def build_tables(self) -> list[Table]:
-        points, methods = [a.points for a in self._axes], [a.method for a in self._axes]
-        values, tables = self._solve().reshape(*map(len, points), -1), []
-        for k, (path, unit) in enumerate(self._units.items()):
-            units = [*(axis.unit for axis in self._axes), unit]
-            tables.append(
-                Table(points, values[..., k], methods, self._outside, units=units, name=path)
-            )
-            annotate_table(tables[-1], [*self._points.paths, path])
-        return tables
-
-    def refine(self) -> None:
-        """Halve pieces of the ranges until no test point is off by the tolerance."""
-        ranges = [k for k, axis in enumerate(self._axes) if axis.shares is not None]
-        while ranges:
-            tables, limit = self.build_tables(), _MARGIN / len(ranges)
-            coarse = {k: self._measure_piece_errors(tables, k) > limit for k in ranges}
-            if not any(map(np.any, coarse.values())):
-                self._test_random_points(tables, coarse)
-            if not any(map(np.any, coarse.values())):
-                return
-            for k, pieces in coarse.items():
-                self._check_progress(self._axes[k], pieces)
-                self._axes[k] = self._axes[k].halve(pieces)
+    def measure_errors(self, coordinates: list[Floats]) -> Floats:
+        """Return the error of the worst output at each point, as a share of what is allowed."""
+        found = np.column_stack([table(*coordinates) for table in self.tables])
+        true = self._samples.values(list(map(tuple, np.transpose(coordinates).tolist())))
+        return floats((abs(found - true) / self._allowed).max(axis=1))
 
     def check_uniqueness(self) -> None:
         """Check that a step from each neighbouring grid point leads to the same values."""
-        points, shape = self._list_points(), [len(axis.points) for axis in self._axes]
-        values, allowed = self._solve(), self._compute_allowed()
-        places = np.arange(len(points)).reshape(shape)
-        for k in range(len(shape)):
+        samples, points, values = self._samples, self._points, self._values
+        places = np.arange(len(points)).reshape(self._shape)
+        for k in range(places.ndim):
             lines = np.moveaxis(places, k, 0)
             lower, upper = lines[:-1].ravel(), lines[1:].ravel()
             for before, here in zip([*lower, *upper], [*upper, *lower], strict=True):
-                other = self._points.solve_from(points[before], points[here])
-                if not (differs := abs(other - values[here]) > allowed).any():
+                other = samples.solve_from(points[before], points[here])
+                if not (differs := abs(other - values[here]) > self._allowed).any():
                     continue
-                j, describe = int(differs.argmax()), self._points.describe
+                j, describe = int(differs.argmax()), samples.describe
                 text = (
                     f"In ac.tabulate, at {describe(points[here])}: there are several steady "
-                    f"states. {self._points.outputs[j]} is {values[here, j]:.7g} from the start, "
+                    f"states. {samples.outputs[j]} is {values[here, j]:.7g} from the start, "
                     f"but {other[j]:.7g} when coming from {describe(points[before])}."
                 )
-                if not self._points.is_steered:
+                if not samples.is_steered:
                     raise ModelError(
                         f"{text} Narrow the range, or choose one with initial= or guess=."
                     )
                 return warn(f"{text} The table holds the first.")
-
-    def _list_points(self, axis: int | None = None, instead: Floats | None = None) -> list[Point]:
-        lines = [instead if k == axis else each.points for k, each in enumerate(self._axes)]
-        return list(itertools.product(*(floats(line).tolist() for line in lines)))
-
-    def _solve(self) -> Floats:
-        return self._points.values(self._list_points())
-
-    def _compute_allowed(self) -> Floats:
-        values = self._solve()
-        noise = _NOISE * abs(values).max(axis=0) + _MIN_NOISE
-        default = np.maximum(_DEFAULT_SHARE * np.ptp(values, axis=0), noise)
-        return floats(np.where(np.isnan(self._tolerances), default, self._tolerances))
-
-    def _measure_errors(self, tables: list[Table], points: list[Point]) -> Floats:
-        """Return the error of the worst output at each point, as a share of what is allowed."""
-        found = np.column_stack([table(*np.transpose(points)) for table in tables])
-        errors = abs(found - self._points.values(points))
-        return floats((errors / self._compute_allowed()).max(axis=1))
-
-    def _measure_piece_errors(self, tables: list[Table], k: int) -> Floats:
-        """Return the largest error in each piece of one axis, along the lines of the grid."""
-        axis, shape = self._axes[k], [len(each.points) for each in self._axes]
-        assert axis.shares is not None
-        tests = axis.shares[:-1, None] + np.diff(axis.shares)[:, None] * [0.25, 0.5, 0.75]
-        shape[k] = tests.size
-        errors = self._measure_errors(tables, self._list_points(k, axis.at(tests.ravel())))
-        return floats(np.moveaxis(errors.reshape(shape), k, 0).reshape(len(tests), -1).max(axis=1))
-
-    def _test_random_points(self, tables: list[Table], coarse: dict[int, Mask]) -> None:
-        """Mark the pieces in which a random point is off. A feature may lie between grid lines."""
-        rng, count = np.random.default_rng(0), _SCATTERED * len(self._axes)
-        columns = [
-            axis.at(rng.random(count)) if k in coarse else rng.choice(axis.given, count)
-            for k, axis in enumerate(self._axes)
-        ]
-        is_off = self._measure_errors(tables, list(map(tuple, np.transpose(columns).tolist()))) > 1
-        for k, pieces in coarse.items():
-            pieces[self._axes[k].points[1:-1].searchsorted(columns[k][is_off])] = True
-
-    def _check_progress(self, axis: _GridAxis, pieces: Mask) -> None:
-        assert axis.shares is not None
-        is_narrow = np.diff(axis.shares) <= _MIN_WIDTH
-        is_narrow |= np.diff(axis.points) <= 1e-13 * abs(axis.given).max()
-        if (pieces & is_narrow).any():
-            at = axis.points[np.argmax(pieces & is_narrow)]
-            raise DataError(
-                f"In ac.tabulate: the steady state jumps near {axis.path} = {at:.6g}, as it does "
-                "at a switch or where there are several. Make a table for each side, give the "
-                "breakpoints yourself, or raise tol=."
-            )
-        if axis.method == "chebyshev" and pieces.any() and len(axis.shares) >= _MAX_CHEBYSHEV:
-            raise DataError(
-                f"In ac.tabulate: no polynomial in {axis.path} meets tol=. Use method='spline'."
-            )
-        size = math.prod(len(each.points) for each in self._axes)
-        if pieces.any() and size * (1 + 3 * len(self._axes)) > _MAX_POINTS:
-            raise DataError(
-                f"In ac.tabulate: {size:,} breakpoints do not meet tol=. Raise it, narrow the "
-                "ranges, or give the breakpoints yourself."
-            )
