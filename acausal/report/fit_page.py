@@ -1,5 +1,6 @@
 """The pages of fits and validations."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -104,8 +105,7 @@ def _finish_page(page: Page, found: Fit | Validation, scales: dict[str, Scale]) 
 def _show_estimates(fit: Fit) -> list[Block]:
     details = details_of(fit)
     factor, rows = details.compute_coverage_factor(_CONFIDENCE), []
-    for j, unknown in enumerate(details.unknowns):
-        value, std, note = details.values[j], details.precision.std[j], details.format_note(j)
+    for unknown, value, std, note in details.list_estimates():
         error, ends = f"{std:.3g}" if np.isfinite(std) else "∞", []
         if 0 < std < np.inf:
             ends = [format_rounded(value + side * factor * std, std) for side in (-1, 1)]
@@ -144,10 +144,9 @@ def _show_limits(check: Validation, scales: dict[str, Scale]) -> list[Block]:
         return [Message("Without a limit nothing can pass. Give ac.validate some, in limits=.")]
     rows = []
     for each in sorted(check.verdicts, key=lambda each: each.passed):
-        scale = scales[each.output].change
         label = details_of(check).format_label(each.output, each.experiment)
-        numbers = (f"{scale.convert(number):.4g}" for number in (each.value, each.limit))
-        cells = label, _MEASURE_TITLES[each.measure], *numbers, scale.unit
+        numbers = _format_errors(scales, each.output, [each.value, each.limit])
+        cells = label, _MEASURE_TITLES[each.measure], *numbers
         passed, failed = Row(["passed", *cells], "good"), Row(["failed", *cells], "bad")
         rows.append(passed if each.passed else failed)
     titles = "Verdict", "Output", "Measure", "Is", "May be", "Unit"
@@ -155,14 +154,8 @@ def _show_limits(check: Validation, scales: dict[str, Scale]) -> list[Block]:
 
 
 def _show_errors(found: Fit | Validation, scales: dict[str, Scale]) -> list[Block]:
-    label, rows = details_of(found).format_label, []
-    for pair in details_of(found).pairs:
-        channel, scale = pair.channel, scales[pair.channel.path].change
-        errors = [measure(pair.residuals) for measure in MEASURES.values()]
-        span = np.nanmax(channel.measured) - np.nanmin(channel.measured)
-        share = f"{100 * errors[0] / span:.3g} %" if span else ""
-        numbers = (f"{scale.convert(error):.4g}" for error in errors)
-        rows.append(Row([label(channel.path, pair.experiment), *numbers, scale.unit, share]))
+    details, label = details_of(found), details_of(found).format_label
+    rows = list(map(Row, details.generate_error_rows(functools.partial(_format_errors, scales))))
     titles = ["Output", *(_MEASURE_TITLES[name] for name in MEASURES), "Unit", "RMSE/range"]
     blocks = _truncate(PageTable(titles, "pnnnntn", rows), ".residuals")
     if not found.findings:
@@ -170,6 +163,12 @@ def _show_errors(found: Fit | Validation, scales: dict[str, Scale]) -> list[Bloc
     rows = [Row([label(f.output, f.experiment), f.kind, f.message]) for f in found.findings]
     patterns = _truncate(PageTable(("Output", "Pattern", "Finding"), "ptt", rows), ".findings")
     return [*blocks, Message("The residuals are not mere noise.", "doubt"), *patterns]
+
+
+def _format_errors(scales: dict[str, Scale], path: str, errors: list[float]) -> list[str]:
+    """Return a cell for each error of an output, and then one for their unit."""
+    scale = scales[path].change
+    return [*(f"{scale.convert(error):.4g}" for error in errors), scale.unit]
 
 
 def _truncate(table: PageTable, attribute: str) -> list[Block]:

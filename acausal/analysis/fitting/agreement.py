@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -31,11 +32,11 @@ _MAX_OVERLAYS = 6
 _SIGNIFICANCE, _CRITICAL_Z = 1e-3, 3.29  # the probability of a false finding, and its z-score
 _MIN_SAMPLES, _MAX_LAGS = 8, 20
 
-MEASURES: dict[str, Callable[[Floats], Any]] = {
-    "rmse": lambda r: np.sqrt(np.nanmean(r**2)),
-    "mae": lambda r: np.nanmean(abs(r)),
-    "max_abs_error": lambda r: np.nanmax(abs(r)),
-    "bias": np.nanmean,
+MEASURES: dict[str, Callable[[Floats], float]] = {
+    "rmse": lambda r: math.sqrt(np.nanmean(r**2)),
+    "mae": lambda r: float(np.nanmean(abs(r))),
+    "max_abs_error": lambda r: float(np.nanmax(abs(r))),
+    "bias": lambda r: float(np.nanmean(r)),
 }
 
 _Pattern = Literal["bias", "trend", "autocorrelation", "variance", "input"]
@@ -102,6 +103,17 @@ class AgreementDetails:
     def format_label(self, path: str, experiment: int) -> str:
         return f"{path} in {self.titles[experiment]}" if len(self.runs) > 1 else path
 
+    def format_amounts(self, path: str, errors: list[float]) -> list[str]:
+        return [format_amount(error, self.units[path], 4) for error in errors]
+
+    def generate_error_rows(self, format_errors: Callable[..., list[str]]) -> Iterator[list[str]]:
+        """Yield for each series its label, its `MEASURES`, and its RMSE over its range."""
+        for k, (path, _, measured, _), simulated in self.pairs:
+            errors = [measure(measured - simulated) for measure in MEASURES.values()]
+            span = np.nanmax(measured) - np.nanmin(measured)
+            share = f"{100 * errors[0] / span:.3g} %" if span else ""
+            yield [self.format_label(path, k), *format_errors(path, errors), share]
+
 
 Details = TypeVar("Details", bound=AgreementDetails, covariant=True)
 
@@ -134,22 +146,22 @@ class Agreement(Generic[Details]):
     @property
     def rmse(self) -> Mapping[Any, float]:
         """The root mean square of each output's residuals."""
-        return self._map_residuals(lambda r: float(MEASURES["rmse"](r)))
+        return self._map_residuals(MEASURES["rmse"])
 
     @property
     def mae(self) -> Mapping[Any, float]:
         """The mean absolute value of each output's residuals."""
-        return self._map_residuals(lambda r: float(MEASURES["mae"](r)))
+        return self._map_residuals(MEASURES["mae"])
 
     @property
     def max_abs_error(self) -> Mapping[Any, float]:
         """The largest absolute value of each output's residuals."""
-        return self._map_residuals(lambda r: float(MEASURES["max_abs_error"](r)))
+        return self._map_residuals(MEASURES["max_abs_error"])
 
     @property
     def bias(self) -> Mapping[Any, float]:
         """The mean of each output's residuals."""
-        return self._map_residuals(lambda r: float(MEASURES["bias"](r)))
+        return self._map_residuals(MEASURES["bias"])
 
     @functools.cached_property
     def findings(self) -> list[Finding]:
@@ -207,12 +219,7 @@ class Agreement(Generic[Details]):
 
     def _format_errors(self) -> list[str]:
         details, rows = self._details, [["output", "RMSE", "MAE", "largest", "bias", "RMSE/range"]]
-        for pair in details.pairs[:MAX_LINES]:
-            errors = [measure(pair.residuals) for measure in MEASURES.values()]
-            span = np.nanmax(pair.channel.measured) - np.nanmin(pair.channel.measured)
-            amounts = [format_amount(error, pair.channel.unit, 4) for error in errors]
-            share = f"{100 * errors[0] / span:.3g} %" if span else ""
-            rows.append([details.format_label(pair.channel.path, pair.experiment), *amounts, share])
+        rows += itertools.islice(details.generate_error_rows(details.format_amounts), MAX_LINES)
         return format_table(rows, "<>>>>>") + format_omitted(len(details.pairs) - MAX_LINES)
 
     def _format_findings(self) -> list[str]:

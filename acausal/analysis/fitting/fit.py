@@ -27,7 +27,7 @@ from acausal.analysis.fitting.precision import Correlation
 from acausal.analysis.fitting.search import Optimum, find_optima
 from acausal.analysis.fitting.standard_errors import StandardErrors
 from acausal.analysis.fitting.trial import TrialOptions, make_trials
-from acausal.analysis.fitting.unknowns import make_parameters
+from acausal.analysis.fitting.unknowns import FitUnknown, make_parameters
 from acausal.core.arrays import Floats
 from acausal.core.errors import ModelError, counted, did_you_mean, listing, note_warnings, warn
 from acausal.core.wording import format_omitted, format_table, format_uncertainty
@@ -148,12 +148,14 @@ class FitDetails(AgreementDetails):
         near = min(0.02 * std, 1e-4 * max(abs(value), abs(unknown.guess)) or np.inf)
         return bool(min(value - unknown.low, unknown.high - value) <= near < np.inf)
 
-    def format_note(self, j: int) -> str:
-        notes = {
-            "not determined": self.unknowns[j].label in self.precision.unidentifiable,
-            "on its bound": self.is_on_bound(j),
-        }
-        return ", ".join(note for note, applies in notes.items() if applies)
+    def list_estimates(self) -> list[tuple[FitUnknown, float, float, str]]:
+        """Return each unknown with its value, its standard error and a note."""
+        rows, undetermined = [], self.precision.unidentifiable
+        for j, unknown in enumerate(self.unknowns):
+            notes = ["not determined"] if unknown.label in undetermined else []
+            notes += ["on its bound"] if self.is_on_bound(j) else []
+            rows.append((unknown, self.values[j], self.precision.std[j], ", ".join(notes)))
+        return rows
 
     def list_faults(self) -> list[str]:
         """Return the warnings about convergence, identifiability and bounds."""
@@ -310,9 +312,8 @@ class Fit(Agreement[FitDetails]):
 
     def __repr__(self) -> str:
         details, rows = self._details, [["estimate", "value ± standard error", "note"]]
-        for j, unknown in enumerate(details.unknowns[:MAX_ESTIMATE_LINES]):
-            text = format_uncertainty(details.values[j], details.precision.std[j], unknown.unit)
-            rows.append([unknown.label, text, details.format_note(j)])
+        for unknown, value, std, note in details.list_estimates()[:MAX_ESTIMATE_LINES]:
+            rows.append([unknown.label, format_uncertainty(value, std, unknown.unit), note])
         lines = [details.heading, *format_table(rows, "<<<")]
         lines += format_omitted(len(details.unknowns) - MAX_ESTIMATE_LINES) + self._format_errors()
         lines += details.list_faults() + details.list_remarks() + self._format_findings()

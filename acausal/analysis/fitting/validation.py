@@ -36,7 +36,7 @@ from acausal.core.errors import (
     warn,
 )
 from acausal.core.units.quantities import to_si
-from acausal.core.wording import format_amount, format_omitted, format_table
+from acausal.core.wording import format_omitted, format_table
 from acausal.frontends.python.component import Component
 from acausal.io.pages import write_page
 from acausal.plotting.scales import Units
@@ -152,7 +152,7 @@ class Validation(Agreement[AgreementDetails]):
     def __init__(self, details: AgreementDetails, problem: FitProblem) -> None:
         super().__init__(details)
         self.verdicts = [
-            Verdict(c.path, k, name, abs(float(MEASURES[name](c.measured - simulated))), limit)
+            Verdict(c.path, k, name, abs(MEASURES[name](c.measured - simulated)), limit)
             for k, c, simulated in details.pairs
             for name, limit in details.limits.get(c.path, {}).items()
         ]
@@ -200,8 +200,7 @@ class Validation(Agreement[AgreementDetails]):
         details, rows = self._details, [["limit on", "measure", "is", "may be", "verdict"]]
         for each in sorted(self.verdicts, key=lambda each: each.passed)[:MAX_LINES]:
             label = details.format_label(each.output, each.experiment)
-            unit = details.units[each.output]
-            amounts = [format_amount(x, unit, 4) for x in (each.value, each.limit)]
+            amounts = details.format_amounts(each.output, [each.value, each.limit])
             rows.append([label, each.measure, *amounts, "passed" if each.passed else "FAILED"])
         more = format_omitted(len(self.verdicts) - MAX_LINES)
         return format_table(rows, "<<>><") + more if self.verdicts else []
