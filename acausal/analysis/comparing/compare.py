@@ -15,19 +15,13 @@ from acausal.analysis.arguments import check_option_names, list_options
 from acausal.analysis.comparing.level_choices import LevelChoices
 from acausal.analysis.runs.traces import (
     ONSET_SHARE,
-    Trace,
     compute_instant,
     find_jumps,
     find_nearest,
     measure_difference,
     pair_times,
 )
-from acausal.analysis.runs.tracing import (
-    build_settings,
-    choose_line_error,
-    compute_max_shift,
-    trace_again,
-)
+from acausal.analysis.runs.tracing import RepeatedRun, choose_line_error, compute_max_shift
 from acausal.core.arrays import Floats, measure_ranges
 from acausal.core.errors import AcausalError, ModelError, SimulationError, collect_warnings, warn
 from acausal.core.wording import format_table
@@ -47,7 +41,7 @@ from acausal.plotting.scales import Units, choose_scales
 from acausal.results.series import SeriesAccess
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.result import Result, recording_of
-from acausal.simulation.settings import EVEN_TIMES, check_positive, make_output_times
+from acausal.simulation.settings import EVEN_TIMES, check_positive
 from acausal.simulation.simulate import simulate
 
 _TIMED_FOR, _MAX_TIMINGS = 0.1, 5  # seconds and runs; a short run is repeated for its best time
@@ -155,32 +149,28 @@ def _fill_errors(solved: list[_TimedRun], options: dict[str, Any]) -> None:
     """Fill in the `errors` of each run against the first."""
     named = {name: _find_common_paths(name, solved) for name in options["outputs"]}
     paths = list(dict.fromkeys(path for each in named.values() for path in each))
-    truth = _TracedSolution(solved[0].model, options, solved[0].result, paths)
+    truth = _TracedSolution(solved[0], options, paths)
     solved[0].run.errors.update(dict.fromkeys(named, 0.0))
-    for run, model, result in solved[1:]:
-        solution = _TracedSolution(model, options, result, paths)
+    for timed in solved[1:]:
+        run, solution = timed.run, _TracedSolution(timed, options, paths)
         errors = dict(zip(paths, _measure_errors(truth, solution).tolist(), strict=True))
         run.errors.update({name: max(errors[p] for p in each) for name, each in named.items()})
 
 
-class _TracedSolution:
+class _TracedSolution(RepeatedRun):
     """The outputs of one level over all of its run, whatever the output times of `result` are."""
 
-    def __init__(
-        self, model: Model, options: dict[str, Any], result: Result, paths: list[str]
-    ) -> None:
-        self._model, self._paths = model, paths
-        self._options, own = options | {"outputs": paths}, recording_of(result).settings
-        even = make_output_times(None, own.start, own.stop)
-        self.settings = build_settings(own.start, own.stop, options).replace(times=even)
-        self._line_error = choose_line_error(result, len(paths))
-        self.trace = self._run(1.0)
+    def __init__(self, timed: _TimedRun, options: dict[str, Any], paths: list[str]) -> None:
+        super().__init__(timed.model, options | {"outputs": paths}, timed.result, paths)
+        self._line_error = choose_line_error(timed.result, len(paths))
+        self.trace = self.repeat({}, self._line_error).trace
 
     @functools.cached_property
     def jump_errors(self) -> list[Floats]:
         """For each jump of each output, how far a tighter tolerance moves it."""
+        rtol = min(max(self.settings.rtol / _TIGHTENING, _MIN_RTOL), self.settings.rtol)
         try:
-            finer = find_jumps(self._run(_TIGHTENING))
+            finer = find_jumps(self.repeat(self.make_options(rtol, None), self._line_error).trace)
         except SimulationError:  # then only rounding can excuse a shift
             finer = find_jumps(self.trace)
         errors = []
@@ -190,31 +180,20 @@ class _TracedSolution:
             errors[-1][i] = abs(own.t[i] - true.t[j])
         return errors
 
-    def _run(self, tightening: float) -> Trace:
-        own = self.settings
-        rtol = min(max(own.rtol / tightening, _MIN_RTOL), own.rtol)
-        settings = own.replace(rtol=rtol, atol=own.atol and own.atol * rtol / own.rtol)
-        return trace_again(
-            self._model, settings, self._options, self._paths, self._line_error
-        ).trace
-
 
 def _measure_errors(truth: _TracedSolution, candidate: _TracedSolution) -> Floats:
     """Return the largest deviation of each output, as a share of its range in `truth`.
 
     Where `ac.terminate` ends the two runs at different times, each keeps its last value.
     """
-    gaps = np.maximum(_measure_gaps(truth, candidate), _measure_gaps(candidate, truth))
+    gaps = np.zeros(len(truth.paths))
+    for own, other in (truth, candidate), (candidate, truth):  # at the times of each
+        difference = measure_difference(own.trace, other.trace, _find_shift_limits(own, other))
+        gaps = np.maximum(gaps, abs(difference.values).max(axis=1))
     spans, sizes = measure_ranges(truth.trace.values), abs(truth.trace.values).max(axis=1)
     spans = np.where(spans > 1e-9 * sizes, spans, sizes)  # a constant is judged by its size
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.nan_to_num(np.where(gaps == 0, 0, gaps / spans), nan=np.inf, posinf=np.inf)
-
-
-def _measure_gaps(own: _TracedSolution, other: _TracedSolution) -> Floats:
-    """Return the largest distance of each output at the times of `own`."""
-    difference = measure_difference(own.trace, other.trace, _find_shift_limits(own, other))
-    return np.asarray(abs(difference.values).max(axis=1))
 
 
 def _find_shift_limits(own: _TracedSolution, other: _TracedSolution) -> list[Floats]:

@@ -11,15 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acausal.analysis.runs.traces import ONSET_SHARE, Trace, compute_instant
+from acausal.core.arrays import floats
 from acausal.core.errors import ModelError, SimulationError, collect_warnings, note_warnings
 from acausal.results.series import SeriesAccess
 from acausal.runtime.output.monitor import NODE_COUNT
+from acausal.runtime.output.thinning import LINE_ERROR
 from acausal.simulation.model import Model
 from acausal.simulation.preparation import prepare
 from acausal.simulation.program import Program
 from acausal.simulation.program_paths import locate_paths
-from acausal.simulation.result import Result
-from acausal.simulation.settings import Settings, with_linear_solver, with_method
+from acausal.simulation.result import Result, recording_of
+from acausal.simulation.settings import Settings, make_output_times, with_linear_solver, with_method
 from acausal.simulation.simulate import Simulation, plan_output_survey
 from acausal.simulation.stepping.integration import Integration
 from acausal.simulation.stepping.surveyed_runs import ResolvingIntegration
@@ -75,18 +77,30 @@ class TracedRun(NamedTuple):
     settings: Settings
 
 
-def trace_again(
-    model: Model,
-    settings: Settings,
-    options: Mapping[str, Any],
-    paths: list[str],
-    line_error: float,
-) -> TracedRun:
-    """Repeat a run whose warnings were already given, and trace it with all its jumps."""
-    tracer = Tracer(paths, line_error, keeps_jumps=True)
-    with collect_warnings():
-        result = run_model(model, settings, options, tracer)
-    return TracedRun(result, tracer.read(result), settings)
+class RepeatedRun:
+    """Repeats a run at other tolerances, with output times `t`, and traces it with its jumps."""
+
+    def __init__(
+        self, model: Model, options: dict[str, Any], result: Result, paths: list[str]
+    ) -> None:
+        self._model, self._options, self.result, self.paths = model, options, result, paths
+        self.settings = recording_of(result).settings
+        self.t = floats(make_output_times(None, self.settings.start, self.settings.stop))
+
+    def make_options(self, rtol: float, max_step: float | None) -> dict[str, float]:
+        """Return the options for a tighter run. A given `atol` shrinks with `rtol`."""
+        own = self.settings
+        atol = own.atol and float(f"{own.atol * rtol / own.rtol:.6g}")
+        options = {"rtol": rtol, "atol": atol, "max_step": max_step}
+        return {name: value for name, value in options.items() if value is not None}
+
+    def repeat(self, changes: dict[str, float], line_error: float = LINE_ERROR) -> TracedRun:
+        """Make the run with these changes to its options."""
+        options, tracer = self._options | changes, Tracer(self.paths, line_error, keeps_jumps=True)
+        settings = build_settings(self.settings.start, self.settings.stop, options)
+        with collect_warnings():  # the first run has given them
+            result = run_model(self._model, settings.replace(times=self.t), options, tracer)
+        return TracedRun(result, tracer.read(result), settings)
 
 
 def compute_max_shift(settings: Settings) -> float:

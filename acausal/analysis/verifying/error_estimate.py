@@ -17,21 +17,18 @@ from acausal.analysis.runs.traces import (
     subtract,
 )
 from acausal.analysis.runs.tracing import (
+    RepeatedRun,
     TracedRun,
-    build_settings,
     choose_line_error,
     compute_max_shift,
-    trace_again,
 )
 from acausal.core.arrays import Floats, Mask, floats, measure_ranges
 from acausal.core.errors import ModelError, SimulationError
 from acausal.ir.names import REPLACED
 from acausal.results.events import Event
 from acausal.results.series import SeriesAccess
-from acausal.runtime.output.thinning import LINE_ERROR
 from acausal.simulation.model import Model
 from acausal.simulation.result import Result, recording_of
-from acausal.simulation.settings import make_output_times
 from acausal.simulation.simulate import simulate
 
 _MIN_RTOL = 1e-14
@@ -194,7 +191,7 @@ def _round_down(value: float) -> float:
     return float(f"{max(k for k in (1, 2, 5) if k <= math.floor(float(digits)))}e{exponent}")
 
 
-class ToleranceRuns:
+class ToleranceRuns(RepeatedRun):
     """Runs one model at several tolerances.
 
     `result` is the user's run. `given` is the same run with more times `t`, which lie within each
@@ -202,21 +199,18 @@ class ToleranceRuns:
     """
 
     def __init__(self, model: Model, stop: object, start: object, options: dict[str, Any]) -> None:
-        self.result = result = simulate(model, stop, start, **options)
-        self.settings = settings = recording_of(result).settings
+        result = simulate(model, stop, start, **options)
+        super().__init__(model, {"progress": None} | options, result, _choose_outputs(result))
+        settings, even = self.settings, self.t
         self.span = settings.stop - settings.start
-        self.paths = _choose_outputs(result)
         self.units = list(map(SeriesAccess(result).unit, self.paths))
-        self._model, self._options = model, options
-        even = make_output_times(None, settings.start, settings.stop)
-        assert even is not None
         wanted = even if settings.times is None else np.clip(settings.times, even[0], even[-1])
         self.t = np.unique(np.concatenate([even, wanted, self.asked_times]))
         # The error of a stiff variable peaks just after a step begins, where no sample lies.
-        t = self._trace({}, choose_line_error(result, len(recording_of(result).kept))).trace.t
+        t = self.repeat({}, choose_line_error(result, len(recording_of(result).kept))).trace.t
         beside = (t[:-1] + _NUDGE * np.diff(t))[~find_instants(t)]
         self.t = np.unique(np.concatenate([self.t, t, beside]))
-        self.given = self._trace({}, LINE_ERROR)
+        self.given = self.repeat({})
         self.t = np.union1d(self.t, self.given.trace.t)
 
     @property
@@ -224,15 +218,8 @@ class ToleranceRuns:
         """The output times of `result`. They may lie a rounding error outside the run."""
         return np.clip(self.result.t, self.settings.start, self.settings.stop)
 
-    def make_options(self, rtol: float, max_step: float | None) -> dict[str, float]:
-        """Return the options for a tighter run. A given `atol` shrinks with `rtol`."""
-        own = self.settings
-        atol = own.atol and float(f"{own.atol * rtol / own.rtol:.6g}")
-        options = {"rtol": rtol, "atol": atol, "max_step": max_step}
-        return {name: value for name, value in options.items() if value is not None}
-
     def run_at(self, rtol: float, max_step: float | None) -> TracedRun:
-        return self._trace(self.make_options(rtol, max_step), LINE_ERROR)
+        return self.repeat(self.make_options(rtol, max_step))
 
     def cut_to_asked_times(self, run: TracedRun) -> Result:
         """Return the result of a run with only the user's times, and its own end."""
@@ -253,12 +240,6 @@ class ToleranceRuns:
         last = record.last if len(lines) and lines[-1] == len(t) - 1 else None
         record = replace(record, t=times, values=record.values[lines], last=last)
         return Result(record, whole.stats, whole.violations, whole.terminated)
-
-    def _trace(self, changes: dict[str, float], line_error: float) -> TracedRun:
-        options = self._options | changes
-        settings = build_settings(self.settings.start, self.settings.stop, options)
-        settings = settings.replace(times=self.t, progress=options.get("progress"))
-        return trace_again(self._model, settings, options, self.paths, line_error)
 
 
 def _choose_outputs(result: Result) -> list[str]:

@@ -11,7 +11,7 @@ from helpers import assert_names, both_solvers, circuit, dae, message_of, rc
 from scipy.special import erfc
 
 import acausal as ac
-from acausal.analysis.verifying import error_estimate as runs
+from acausal.analysis.runs import tracing
 from acausal.cli import main
 
 
@@ -239,10 +239,10 @@ def test_a_finer_run_that_fails(monkeypatch, tightest):
     def run_or_fail(model, settings, *others):
         if settings.rtol < tightest:
             raise ac.SimulationError("The step is too small.")
-        return trace_again(model, settings, *others)
+        return run_model(model, settings, *others)
 
-    trace_again = runs.trace_again
-    monkeypatch.setattr(runs, "trace_again", run_or_fail)
+    run_model = tracing.run_model
+    monkeypatch.setattr(tracing, "run_model", run_or_fail)
     if tightest == 1e-7:
         text = message_of(lambda: ac.verify(rc(), 1), ac.SimulationError)
     else:
