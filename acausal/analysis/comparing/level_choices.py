@@ -46,7 +46,10 @@ class LevelChoices:
         )
         surveys = [(found, self._find_keys(found)), *others]
         truth = _make_variants(*surveys[0])
-        self._report_unused(truth, [*self._given, *(candidates or ())])
+        given = [*self._given, *(candidates or ())]
+        for entry in [{key: level} for variants in given for key, level in variants.items()]:
+            if read_rules(entry)[0] not in self._used:
+                as_model(self._model, truth | entry)  # this gives the error or warning for it
         if not candidates and not any(map(self._is_varied, found.values())):
             raise ModelError(_NOTHING)
         distinct: dict[object, dict[str, str]] = {}
@@ -106,12 +109,6 @@ class LevelChoices:
             runs += self._survey_combinations(chosen | more)
             _check_count(len(runs), names)
         return runs
-
-    def _report_unused(self, truth: dict[str, str], given: list[Mapping[Any, str]]) -> None:
-        """Give the error or warning of `variants=` for each entry that no run uses."""
-        for entry in [{key: level} for variants in given for key, level in variants.items()]:
-            if read_rules(entry)[0] not in self._used:
-                as_model(self._model, truth | entry)
 
 
 def _sort_rules(rules: Sequence[Rule]) -> tuple[Rule, ...]:

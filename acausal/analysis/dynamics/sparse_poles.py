@@ -63,11 +63,6 @@ def find_known_poles(pencil: Pencil, limit: int) -> Complexes:
     return np.concatenate(found)
 
 
-def find_slowest_poles(pencil: Pencil) -> Complexes:
-    """Return the slowest few poles of the whole model."""
-    return _find_slowest(_PencilBlock(pencil.values, pencil.rates))
-
-
 def find_deciding_poles(pencil: Pencil) -> tuple[Complexes, bool]:
     """Return the slowest poles and those that do not decay, and whether the latter are complete."""
     found, is_complete = [np.zeros(0, dtype=complex)], True
@@ -119,7 +114,7 @@ def _drop_links_between(matrix: Any, labels: Indices) -> Any:
 def _judge_large_block(block: _PencilBlock) -> tuple[Complexes, bool]:
     """Return some poles of a large block, and whether they decide its stability."""
     try:
-        poles = _find_slowest(block)
+        poles = find_slowest_poles(block)
     except ArpackNoConvergence:
         poles = np.zeros(0, dtype=complex)
     if len(poles):
@@ -168,9 +163,10 @@ def _separate_derivatives(block: _PencilBlock) -> _PencilBlock:
     return block
 
 
-def _find_slowest(block: _PencilBlock) -> Complexes:
-    """Apply Arnoldi's method to the inverse, shifted a little since zero may be a pole."""
-    shift = 1e-9
+def find_slowest_poles(pencil: Pencil | _PencilBlock) -> Complexes:
+    """Return the slowest few poles, by Arnoldi's method on the inverse."""
+    block = _PencilBlock(pencil.values, pencil.rates)
+    shift = 1e-9  # since zero may be a pole
     inverse = _make_inverse(block, shift)
     poles = shift - 1 / _find_largest(block, inverse, _SLOWEST_COUNT, tol=1e-10, maxiter=300)
     poles[abs(poles) < _ZERO * abs(poles).max()] = 0

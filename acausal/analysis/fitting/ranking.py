@@ -55,7 +55,11 @@ def rank(
     for name, candidate in candidates.items():
         try:
             with collect_warnings() as caught:
-                found = _fit_candidate(candidate, experiments, options)
+                if isinstance(candidate, int):
+                    found: Fit | BlackBox = identify(experiments, candidate)
+                else:
+                    model, estimate, *own = candidate
+                    found = fit(model, experiments, estimate, **{**options, **dict(*own)})
                 if others:
                     scores[name] = _score_prediction(found, others)
                 fits[name] = found
@@ -150,13 +154,6 @@ def _check_candidates(candidates: Any) -> None:
                 f"The candidate {name!r} must be (model, estimate), (model, estimate, options), or "
                 "the order of a black box."
             )
-
-
-def _fit_candidate(candidate: Any, experiments: list[Experiment], options: Any) -> Fit | BlackBox:
-    if isinstance(candidate, int):
-        return identify(experiments, candidate)
-    model, estimate, *own = candidate
-    return fit(model, experiments, estimate, **{**options, **dict(*own)})
 
 
 def _score_prediction(found: Fit | BlackBox, experiments: list[Experiment]) -> tuple[float, str]:

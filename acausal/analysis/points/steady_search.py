@@ -121,7 +121,7 @@ class Trimming:
         if best and not found:
             goal = self._goal
             found = solve_balance(best, goal, best.point, best.p[goal.free])
-        if best and nearest.is_on_target():
+        if best and all(abs(nearest.compute_misses(best)) <= _MAX_SEARCH_MISS):
             is_moved = not np.array_equal(best.p[goal.free], run.values[goal.free])
             if not found or (len(found.open_free) and is_moved):
                 surplus = goal.free if len(goal.free) > len(goal.slots) else goal.free[:0]
@@ -204,10 +204,6 @@ class _NearestSearch:
         least = min((cost for cost, _ in tried), default=0.0)
         return next((found for cost, found in tried if cost <= least * (1 + 1e-9)), None)
 
-    def is_on_target(self) -> bool:
-        best = self.best
-        return best is not None and all(abs(self._compute_misses(best)) <= _MAX_SEARCH_MISS)
-
     def build_error(self) -> StartError:
         goal, names, time = self._goal, self._names, self._run.settings.start
         if (best := self.best) is None:
@@ -219,7 +215,7 @@ class _NearestSearch:
                 "Check that they can balance the model within their bounds, or steer with guess=.",
                 time=time,
             )
-        misses = abs(self._compute_misses(best))
+        misses = abs(self.compute_misses(best))
         is_missed = ~(misses <= _BLAMED * misses.max())
         reached = goal._replace(targets=self._read_targets(best)).select(is_missed)
         free = listing([self._describe_free(best, k) for k in range(len(goal.free))])
@@ -267,10 +263,10 @@ class _NearestSearch:
                 changes = {**self._run.settings.overrides, **self._goal.map_free(free)}
                 run = self._search.prepare_run(changes)
                 found = self._search.solve(run.with_settings(wanted=self._goal.slots.tolist()))
-                self._tried[key] = self._compute_misses(found), found
+                self._tried[key] = self.compute_misses(found), found
         return self._tried[key][0]
 
-    def _compute_misses(self, found: SteadyPoint) -> Floats:
+    def compute_misses(self, found: SteadyPoint) -> Floats:
         return (self._read_targets(found) - self._goal.targets) / compute_sizes(self._goal.targets)
 
     def _read_targets(self, found: SteadyPoint) -> Floats:

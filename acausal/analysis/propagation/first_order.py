@@ -131,7 +131,8 @@ class _LinearityCheck:
         worst, culprits = np.zeros(allowed.shape[1:]), np.zeros(allowed.shape[1:], dtype=int)
         for probe in sorted(outcomes):
             found = self._align(outcomes[probe])
-            excess = abs(found - self._predict(probe)) / allowed[int(self._is_axis(probe))]
+            is_along_axis = abs(self._scores[probe]).max() == _AXIS_STEP
+            excess = abs(found - self._predict(probe)) / allowed[int(is_along_axis)]
             culprits[excess > worst], worst = probe, np.fmax(worst, excess)
         if (t := self._spread.t) is not None:
             # A probe may place a jump a rounding error away. Times next to it show a real shift.
@@ -154,9 +155,6 @@ class _LinearityCheck:
                 f"First order does not see that the run ends at t = {outcomes[early[0]].end:.6g} s "
                 f"for likely values, such as {self._cases.describe(early[0])}. {_REMEDY}"
             )
-
-    def _is_axis(self, probe: int) -> bool:
-        return bool(abs(self._scores[probe]).max() == _AXIS_STEP)
 
     def _ends_otherwise(self, outcome: RunOutcome) -> bool:
         own, wanted = self._spread.t, self._study.t
@@ -190,11 +188,7 @@ class _LinearityCheck:
         values = np.full(self._spread.mean.shape, np.nan)
         own, wanted = self._spread.t, self._study.t
         count = 0 if own is None or wanted is None else count_common_times(own, wanted)
-        if outcome.final is not None:
-            values[:, count:] = outcome.final[:, None]
-        if outcome.values is not None:
-            known = outcome.values[:, :count]
-            values[:, : known.shape[1]] = known
+        outcome.copy_into(values[:, :count], values[:, count:].T)
         return values
 
     def _describe_times(self, is_bad: Any) -> str:

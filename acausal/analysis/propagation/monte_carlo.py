@@ -74,10 +74,7 @@ class MonteCarloSpread:
 
         def store(sample: int, outcome: RunOutcome) -> None:
             values = np.full(self._shape, np.nan)
-            if outcome.values is not None:
-                values[:, : outcome.values.shape[1]] = outcome.values
-            if outcome.final is not None:
-                values[:, -1] = outcome.final
+            outcome.copy_into(values, values[:, -1])
             self._store.write(sample, values.ravel())
 
         is_complete, self.t = self.runs.run(executor, store), self.runs.t

@@ -71,6 +71,13 @@ class RunOutcome:
     answer: Any = None
     """The return value of the function that was given to `Study.with_question`."""
 
+    def copy_into(self, values: Floats, final: Floats) -> None:
+        """Write the values that the run has into these arrays, as far as they have room."""
+        if self.values is not None:
+            values[:, : self.values.shape[1]] = self.values[:, : values.shape[1]]
+        if self.final is not None:
+            final[:] = self.final
+
 
 class Study:
     """The model and options that many runs share. It does not change after `prepare`."""

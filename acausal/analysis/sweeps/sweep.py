@@ -92,10 +92,7 @@ def sweep(
     stored, final = np.full(shape, np.nan), np.full(shape[:2], np.nan)
 
     def store(run: int, outcome: RunOutcome) -> None:
-        if outcome.values is not None:
-            stored[:, run, : outcome.values.shape[1]] = outcome.values
-        if outcome.final is not None:
-            final[:, run] = outcome.final
+        outcome.copy_into(stored[:, run], final[:, run])
 
     if not runs.run(executor, store):
         message = f"Stopped after {runs.describe_count(runs.is_done.sum())}; `.result` holds them."

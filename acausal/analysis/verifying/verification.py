@@ -23,7 +23,7 @@ from acausal.plotting.plots import TIME_MARGIN, Axes, Figure, File, create_panel
 from acausal.plotting.scales import Scale, Units, choose_scales
 from acausal.results.events import Event
 from acausal.results.series import SeriesAccess
-from acausal.simulation.energy_audit.audit import EnergyAudit, balance_of
+from acausal.simulation.energy_audit.audit import balance_of
 from acausal.simulation.model import Model, as_model
 from acausal.simulation.result import Result, recording_of
 from acausal.simulation.settings import check_positive
@@ -97,7 +97,10 @@ class Verification:
         is_curable = self.trusted and not self.passed
         self.suggestion = estimate.suggest_options(tol) if tol and is_curable else None
         self.event_shift, lone = measure_event_shift(runs.given.result, estimate.reference.result)
-        self.energy = _audit(self.result)
+        record = recording_of(self.result)
+        terms, has_run = record.program.flat.energy, record.reached > record.settings.start
+        has_energy = any(terms.batches) or terms.unknown_ports
+        self.energy = self.result.energy() if has_energy and has_run else None
         self._deviation, self._errors = estimate.deviation, estimate.deviation.largest
         self._judged_times, self._lines = runs.t, runs.t.searchsorted(runs.asked_times)
         if self.result.terminated is not None and self.reference.terminated is not None:
@@ -279,10 +282,3 @@ def _describe_ending(result: Result) -> str:
     if result.terminated is None:
         return "goes on to the end"
     return f"terminates at t = {result.t[-1]:.6g} s ({result.terminated})"
-
-
-def _audit(result: Result) -> EnergyAudit | None:
-    record = recording_of(result)
-    terms = record.program.flat.energy
-    has_energy = any(terms.batches) or terms.unknown_ports
-    return result.energy() if has_energy and record.reached > record.settings.start else None
