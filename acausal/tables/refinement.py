@@ -68,14 +68,14 @@ def refine_grid(
         if (worst := max(map(np.max, errors.values()))) <= limit:
             break
         size = math.prod(map(len, grid))
-        state = f"With {size:,} points the error is {worst:.2g} times tol="
+        state = f"With {size:,} points the error is {worst:.2g} times the tolerance"
         for k in shares:
             if len(coarse := np.flatnonzero(errors[k] > limit)):
                 shares[k] = _halve_pieces(axes[k], shares[k], coarse, rules, state)
                 grid[k] = axes[k].at(shares[k])
         if math.prod(map(len, grid)) > rules.max_points:
             raise DataError(
-                f"tol= needs more than {rules.max_points:,} points. {state}. Raise that, narrow "
+                f"tol= needs more than {rules.max_points:,} points. {state}. Raise tol=, narrow "
                 "the ranges, or use method='spline'"
             )
     return grid
