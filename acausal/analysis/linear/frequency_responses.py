@@ -11,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 
 from acausal.analysis.dynamics.delay_systems import close_delays, cut_delays, find_delays
-from acausal.analysis.dynamics.kinks import warn_of_kinks
 from acausal.analysis.dynamics.linear_plots import plot_linear
 from acausal.analysis.dynamics.phase import (
     MAX_STATES_FOR_POLES,
@@ -77,29 +76,29 @@ def frequency_response(
     """
     frequencies = read_frequencies(hertz)
     conditions = PointOptions(start, parameters, initial, guess, variants, rtol, atol)
-    opened = OpenModel(LinearizationPoint(model, inputs, at, conditions), outputs)
-    if not (opened.inputs and opened.outputs):
+    open_model = OpenModel(LinearizationPoint(model, inputs, at, conditions), outputs)
+    if not (open_model.inputs and open_model.outputs):
         raise ModelError("A frequency response needs an input and an output.")
-    point, program, read = opened.at, opened.at.program, opened.outputs
+    point, program, output_slots = open_model.at, open_model.at.program, open_model.outputs
     is_unstated = at is None and initial is None and not point.problem.is_linear
     if is_unstated and len(find_moving_states(point.problem, point.states, point.rates)):
         warn(
             "The model is not linear, and its start is no steady state. The response is that at "
             "the start; give at='steady' or an operating point for another."
         )
-    refuse_events_on_the_way(opened, read, over_time=True)
-    notes = warn_of_kinks(program, point.problem) + opened.list_notes()
-    response = _SparseResponse(opened)
+    refuse_events_on_the_way(open_model, output_slots, over_time=True)
+    notes = open_model.check_point()
+    response = _SparseResponse(open_model)
     values = [response.compute_gains(2j * math.pi * each) for each in frequencies.tolist()]
     return FrequencyResponse(
         frequencies,
         np.stack(values, axis=-1),
-        inputs=[member.path for member in opened.inputs],
-        outputs=list(map(opened.path, read)),
-        units=opened.map_units(read),
+        inputs=[member.path for member in open_model.inputs],
+        outputs=list(map(open_model.path, output_slots)),
+        units=open_model.map_units(output_slots),
         title=program.flat.names.title,
         notes=notes,
-        names=opened.names,
+        names=open_model.names,
         transfer=response.make_continuous(),
     )
 
@@ -107,15 +106,16 @@ def frequency_response(
 class _SparseResponse:
     """The gains at any s. Each delay is cut, which gives one more input and one more output."""
 
-    def __init__(self, opened: OpenModel) -> None:
-        at, read, self._opened = opened.at, opened.outputs, opened
+    def __init__(self, open_model: OpenModel) -> None:
+        at, self._open_model = open_model.at, open_model
         program, problem, p = at.program, at.problem, at.p
         cut = cut_delays(at, find_delays(at))
-        self._seconds, slots, count = cut.seconds, indices([*read, *cut.slots]), len(cut.slots)
-        dp = SparseRows(opened.dp.keys, np.pad(opened.dp.table, ((0, 0), (0, count))))
+        self._seconds, count = cut.seconds, len(cut.slots)
+        slots = indices([*open_model.outputs, *cut.slots])
+        dp = SparseRows(open_model.dp.keys, np.pad(open_model.dp.table, ((0, 0), (0, count))))
         sensitivity = PointSensitivity(program, problem, p, dp)
         sensitivity.update_discrete_states()
-        sensitivity.knowns[cut.positions, opened.dp.width + np.arange(count)] = 1
+        sensitivity.knowns[cut.positions, open_model.dp.width + np.arange(count)] = 1
         self._forcing = sensitivity.compute_residual()
         self._direct = read_slots(sensitivity, slots)[1]
         self._pencil = Pencil(at)
@@ -142,9 +142,9 @@ class _SparseResponse:
         return np.where(is_growing, np.inf, np.where(is_vanishing, 0, 2 * near - far))
 
     def _solve(self, s: complex) -> Any:
-        inputs, delays = len(self._opened.inputs), len(self._seconds)
+        inputs, delays = len(self._open_model.inputs), len(self._seconds)
         mixing = np.zeros((self._forcing.shape[1], inputs + delays), dtype=complex)
-        powers = s ** np.arange(self._opened.orders)
+        powers = s ** np.arange(self._open_model.orders)
         mixing[: len(mixing) - delays, :inputs] = np.kron(powers[:, None], np.eye(inputs))
         mixing[len(mixing) - delays :, inputs:] = np.eye(delays)
         if (z := self._pencil.respond(s, self._forcing @ mixing)) is None:

@@ -13,7 +13,6 @@ from acausal.analysis.dynamics.delay_systems import (
     estimate_pade_band,
     find_delays,
 )
-from acausal.analysis.dynamics.kinks import warn_of_kinks
 from acausal.analysis.dynamics.poles import Stability, compute_poles, judge_stability
 from acausal.analysis.dynamics.zeros import SystemMatrices, add_product
 from acausal.analysis.linear.linear_model import LinearModel
@@ -64,59 +63,59 @@ def linearize(
     The other arguments are those of `simulate`.
     """
     conditions = PointOptions(start, parameters, initial, guess, variants, rtol, atol)
-    located = LinearizationPoint(model, inputs, at, conditions)
-    opened = OpenModel(located, outputs, states)
-    read, chosen = opened.outputs, opened.states
-    own = _find_solver_states(opened)
+    point = LinearizationPoint(model, inputs, at, conditions)
+    open_model = OpenModel(point, outputs, states)
+    output_slots, state_slots = open_model.outputs, open_model.states
+    solver_states = _find_solver_states(open_model)
     if states is None:
-        chosen = [slot for slot in own.tolist() if opened.path(slot)[0] != REPLACED]
-    read = chosen if outputs is None else read
-    refuse_events_on_the_way(opened, read, over_time=False)
-    program, problem = opened.at.program, opened.at.problem
-    remarks = warn_of_kinks(program, problem) + opened.list_notes()
-    cut = cut_delays(opened.at, find_delays(opened.at))
-    seen = [*read, *cut.slots.tolist()]
-    by_x, by_u, notes = _change_states(opened, own, chosen, seen, cut)
-    proper = _remove_input_derivatives(by_x, by_u, opened, chosen, seen, notes)
-    exact, parts = _keep_active_delays(proper, cut, opened)
+        state_slots = [k for k in solver_states.tolist() if open_model.path(k)[0] != REPLACED]
+    output_slots = state_slots if outputs is None else output_slots
+    refuse_events_on_the_way(open_model, output_slots, over_time=False)
+    linearised, remarks = open_model.at, open_model.check_point()
+    cut = cut_delays(linearised, find_delays(linearised))
+    all_outputs = [*output_slots, *cut.slots.tolist()]  # a cut delay's input is one more output
+    by_x, by_u, notes = _change_states(open_model, solver_states, state_slots, all_outputs, cut)
+    proper = _remove_input_derivatives(by_x, by_u, open_model, state_slots, all_outputs, notes)
+    exact, parts = _keep_active_delays(proper, cut, open_model)
     matrices, stability, added = exact.matrices, None, list[str]()
     if parts:
         matrices, stability, added, note = _approximate_delays(exact, parts)
         notes.append(note)
-    if sampled := find_sampled_loops(opened.at.program, opened.at.p, opened.at.states):
+    if sampled := find_sampled_loops(linearised.program, linearised.p, linearised.states):
         stability = "unknown"
         notes.append(
             f"What is sampled is held in {listing(sampled)}, so the matrices hold only between its "
             "ticks and do not decide the stability of its loop."
         )
         warn(f"{notes[-1]} For the closed loop, linearise a continuous counterpart.")
-    values = opened.read([*chosen, *read, *(slot + 1 for slot in chosen)])
-    x0, y0, rates = np.split(values, [len(chosen), len(chosen) + len(read)])
-    moving = find_moving_states(problem, opened.at.states, opened.at.rates)
-    is_at_rest = opened.is_steady or not len(moving)
+    rate_slots = [slot + 1 for slot in state_slots]
+    values = open_model.read_slots([*state_slots, *output_slots, *rate_slots])
+    x0, y0, rates = np.split(values, [len(state_slots), len(state_slots) + len(output_slots)])
+    moving = find_moving_states(linearised.problem, linearised.states, linearised.rates)
+    is_at_rest = open_model.is_steady or not len(moving)
     return LinearModel(
         *matrices,
-        states=[*map(opened.path, chosen), *added],
-        inputs=[member.path for member in opened.inputs],
-        outputs=list(map(opened.path, read)),
+        states=[*map(open_model.path, state_slots), *added],
+        inputs=[member.path for member in open_model.inputs],
+        outputs=list(map(open_model.path, output_slots)),
         x0=np.pad(x0, (0, len(added))),
-        u0=opened.read_inputs(),
+        u0=open_model.read_inputs(),
         y0=y0,
-        units=opened.map_units([*chosen, *read]) | dict.fromkeys(added, ""),
-        title=program.flat.names.title,
-        t=float(problem.knowns[TIME]),
+        units=open_model.map_units([*state_slots, *output_slots]) | dict.fromkeys(added, ""),
+        title=linearised.program.flat.names.title,
+        t=float(linearised.problem.knowns[TIME]),
         rates=None if is_at_rest else np.pad(rates, (0, len(added))),
         notes=[*notes, *remarks],
-        names=located.names,
-        provenance=located.build_provenance(),
+        names=point.names,
+        provenance=point.build_provenance(),
         delayed=exact if parts else None,
         stability=stability,
     )
 
 
-def _find_solver_states(opened: OpenModel) -> Indices:
+def _find_solver_states(open_model: OpenModel) -> Indices:
     """Return the solver's states as slots of the flat model."""
-    states, unknowns = opened.at.states, opened.at.program.system.unknowns
+    states, unknowns = open_model.at.states, open_model.at.program.system.unknowns
     if len(states) > _MAX_STATES:
         raise ModelError(
             f"The model has {len(states):,} states, and the dense matrices of ac.linearize may "
@@ -126,80 +125,86 @@ def _find_solver_states(opened: OpenModel) -> Indices:
 
 
 def _change_states(
-    opened: OpenModel, own: Indices, chosen: list[int], read: list[int], cut: CutDelays
+    open_model: OpenModel,
+    solver_states: Indices,
+    state_slots: list[int],
+    output_slots: list[int],
+    cut: CutDelays,
 ) -> tuple[Floats, Floats, list[str]]:
     """Return [A; C] and [B; D] in the chosen states, and notes.
 
     If T and W are the Jacobians of the new states and of their time derivatives, A is W·T⁻¹. B has
     columns for each time derivative of the inputs. Each cut delay gives one more input.
     """
-    count, slots = len(chosen), indices([*chosen, *(slot + 1 for slot in chosen), *read])
-    rates, by_states = opened.at.differentiate_by_states(slots)
-    by_inputs = np.zeros((len(own) + len(slots), 0))
-    if width := (inputs := len(opened.inputs)) + len(cut.slots):
-        table = opened.dp.table.reshape(len(opened.dp.keys), opened.orders, inputs)
+    count, rate_slots = len(state_slots), [slot + 1 for slot in state_slots]
+    at, slots = open_model.at, indices([*state_slots, *rate_slots, *output_slots])
+    rates, by_states = at.differentiate_by_states(slots)
+    by_inputs = np.zeros((len(solver_states) + len(slots), 0))
+    if width := (inputs := len(open_model.inputs)) + len(cut.slots):
+        table = open_model.dp.table.reshape(len(open_model.dp.keys), open_model.orders, inputs)
         table = np.pad(table, ((0, 0), (0, 0), (0, width - inputs)))
-        dp = SparseRows(opened.dp.keys, table.reshape(len(table), opened.orders * width))
+        dp = SparseRows(open_model.dp.keys, table.reshape(len(table), open_model.orders * width))
         by_inputs = np.vstack(
-            opened.at.differentiate_by_parameters(dp, slots, cut.positions, range(inputs, width))
+            at.differentiate_by_parameters(dp, slots, cut.positions, range(inputs, width))
         )
-    if chosen == own.tolist():
+    if state_slots == solver_states.tolist():
         by_x = np.vstack([rates, by_states[2 * count :]])
         by_u = np.vstack([by_inputs[:count], by_inputs[3 * count :]])
         return by_x, by_u, []
-    frozen = _find_frozen_states(opened, by_states[:count], chosen)
-    inverse = np.linalg.inv(np.vstack([by_states[:count], np.eye(len(own))[frozen]]))
+    frozen = _find_frozen_states(open_model, by_states[:count], state_slots)
+    inverse = np.linalg.inv(np.vstack([by_states[:count], np.eye(len(solver_states))[frozen]]))
     by_x = add_product(0.0, np.vstack([by_states[count:], rates[frozen]]), inverse)
-    own_by_u, shifts, by_u = np.split(by_inputs, [len(own), len(own) + count])
-    by_u = add_product(np.vstack([by_u, own_by_u[frozen]]), -by_x[:, :count], shifts)
+    rates_by_u, shifts, by_u = np.split(by_inputs, [len(solver_states), len(solver_states) + count])
+    by_u = add_product(np.vstack([by_u, rates_by_u[frozen]]), -by_x[:, :count], shifts)
     kept = len(by_x) - len(frozen)
     # A frozen state matters if it would be moved, and would then affect a state or an output.
     drives = np.hstack([by_x[kept:, :count], by_u[kept:]])
     rest = SystemMatrices(by_x[kept:, count:], drives, by_x[:kept, count:], np.empty(0))
-    needed = own[frozen][rest.find_connected()].tolist()
+    needed = solver_states[frozen][rest.find_connected()].tolist()
     notes = []
-    if paths := [path for path in map(opened.path, needed) if path[0] != REPLACED]:
+    if paths := [path for path in map(open_model.path, needed) if path[0] != REPLACED]:
         verb = "is" if len(paths) == 1 else "are"
         notes.append(f"{listing(paths)} {verb} frozen, which changes the response.")
         warn(f"states= leaves something out: {notes[0]} Add to states= what is to move.")
     return by_x[:kept, :count], by_u[:kept], notes
 
 
-def _find_frozen_states(opened: OpenModel, by_x: Floats, chosen: list[int]) -> Indices:
+def _find_frozen_states(open_model: OpenModel, by_x: Floats, state_slots: list[int]) -> Indices:
     """Return the solver's states that the chosen ones do not replace."""
-    at = opened.at
+    at = open_model.at
     scaled = by_x * (abs(at.problem.z[at.states]) + at.problem.nominal[at.states])
     scaled /= np.maximum(abs(scaled).max(axis=1, keepdims=True, initial=0), 1e-300)
-    sizes = np.zeros(len(chosen))
+    sizes = np.zeros(len(state_slots))
     diagonal = abs(linalg.qr(scaled.T, mode="r")[0].diagonal()) if scaled.size else sizes[:0]
     sizes[: len(diagonal)] = diagonal
     if (sizes < _DEPENDENT).any():
-        k = int(np.argmax(sizes < _DEPENDENT))
-        others = listing(list(map(opened.path, chosen[:k])))
+        k, paths = int(np.argmax(sizes < _DEPENDENT)), list(map(open_model.path, state_slots))
+        others = listing(paths[:k])
         reason = (
             f"follows from {others}" if scaled[k].any() else "does not depend on any state there"
         )
-        own = listing([at.program.path(place) for place in at.states[:8]], 8, len(at.states))
+        examples = listing([at.program.path(place) for place in at.states[:8]], 8, len(at.states))
         raise ModelError(
-            f"In states=: {opened.path(chosen[k])} cannot be a state, since it {reason}. The model "
-            f"has {counted(len(at.states), 'state')}{own and ', such as ' + own}."
+            f"In states=: {paths[k]} cannot be a state, since it {reason}. The model has "
+            f"{counted(len(at.states), 'state')}{examples and ', such as ' + examples}."
         )
-    if not chosen:
+    if not state_slots:
         return np.arange(len(at.states))
-    return np.sort(indices(linalg.qr(scaled, mode="r", pivoting=True)[1][len(chosen) :]))
+    return np.sort(indices(linalg.qr(scaled, mode="r", pivoting=True)[1][len(state_slots) :]))
 
 
 def _remove_input_derivatives(
     by_x: Floats,
     by_u: Floats,
-    opened: OpenModel,
-    chosen: list[int],
-    read: list[int],
+    open_model: OpenModel,
+    state_slots: list[int],
+    output_slots: list[int],
     notes: list[str],
 ) -> SystemMatrices:
     """Shift the states to x − B₁·u, which removes u′, from the highest derivative down."""
-    by_order = np.stack(np.split(by_u, opened.orders, axis=1))
-    (A, C), (B, D) = np.split(by_x, [len(chosen)]), np.split(by_order, [len(chosen)], axis=1)
+    by_order = np.stack(np.split(by_u, open_model.orders, axis=1))
+    A, C = np.split(by_x, [len(state_slots)])
+    B, D = np.split(by_order, [len(state_slots)], axis=1)
     is_shifted = np.zeros(B.shape[1:], dtype=bool)
     for order in reversed(range(1, len(B))):
         is_shifted |= B[order] != 0
@@ -207,22 +212,24 @@ def _remove_input_derivatives(
         D[order - 1] = add_product(D[order - 1], C, B[order])
         if D[order].any():
             output, k = np.argwhere(D[order])[0]
-            path = opened.inputs[k].path
+            path = open_model.inputs[k].path
+            derivative = "der(" * order + path + ")" * order
             raise ModelError(
-                f"{opened.path(read[output])} follows {'der(' * order}{path}{')' * order}, a "
-                f"derivative of the input {path}. That response is improper, so it has no "
-                "state-space form. Choose another output, put a lag such as a resistance or a "
-                "spring behind the input, or use ac.frequency_response."
+                f"{open_model.path(output_slots[output])} follows {derivative}, a derivative of "
+                f"the input {path}. That response is improper, so it has no state-space form. "
+                "Choose another output, put a lag such as a resistance or a spring behind the "
+                "input, or use ac.frequency_response."
             )
     if is_shifted.any():
-        states = listing([opened.path(chosen[k]) for k in np.flatnonzero(is_shifted.any(axis=1))])
-        inputs = listing([opened.inputs[k].path for k in np.flatnonzero(is_shifted.any(axis=0))])
+        rows, columns = (np.flatnonzero(is_shifted.any(axis=k)) for k in (1, 0))
+        states = listing([open_model.path(state_slots[k]) for k in rows])
+        inputs = listing([open_model.inputs[k].path for k in columns])
         notes.append(f"The states leave out what follows {inputs} at once, in {states}; D has it.")
     return SystemMatrices(A, B[0], C, D[0])
 
 
 def _keep_active_delays(
-    whole: SystemMatrices, cut: CutDelays, opened: OpenModel
+    whole: SystemMatrices, cut: CutDelays, open_model: OpenModel
 ) -> tuple[DelaySystem, list[str]]:
     """Drop the delays that carry no signal. Return the system, and the parts of the others."""
     outputs, inputs = (size - len(cut.slots) for size in whole.D.shape)
@@ -231,7 +238,7 @@ def _keep_active_delays(
     matrices = whole.select_channels(
         [*range(outputs), *(outputs + kept).tolist()], [*range(inputs), *(inputs + kept).tolist()]
     )
-    parts = find_part_paths(opened.at.program.flat, cut.positions[kept])
+    parts = find_part_paths(open_model.at.program.flat, cut.positions[kept])
     return DelaySystem(matrices, cut.seconds[kept]), parts
 
 

@@ -11,6 +11,7 @@ from acausal.analysis.arguments import (
     find_slots,
     get_parameter_index,
 )
+from acausal.analysis.dynamics.kinks import warn_of_kinks
 from acausal.analysis.linear.linearization_point import LinearizationPoint
 from acausal.analysis.points.operating_point import (
     note_frozen_time,
@@ -105,22 +106,27 @@ class OpenModel:
 
     def map_units(self, slots: list[int]) -> dict[str, str]:
         names = self.at.program.flat.names
-        own = {m.path: names.parameter(get_parameter_index(m))[1].unit or "" for m in self.inputs}
-        return own | {self.path(slot): names.slot_unit(slot) or "" for slot in slots}
+        units = {m.path: names.parameter(get_parameter_index(m))[1].unit or "" for m in self.inputs}
+        return units | {self.path(slot): names.slot_unit(slot) or "" for slot in slots}
 
-    def read(self, slots: Any) -> Floats:
+    def read_slots(self, slots: Any) -> Floats:
         at, t = self.at, float(self.at.problem.knowns[TIME])
         return read_values(at.program, at.p, at.problem.point, t, slots)
 
     def read_inputs(self) -> Floats:
         values: Floats = self.at.p[[get_parameter_index(member) for member in self.inputs]]
         signals = [k for k, member in enumerate(self.inputs) if member.variable is not None]
-        values[signals] = self.read(indices([self.inputs[k].variable for k in signals]) * ORDERS)
+        values[signals] = self.read_slots(
+            indices([self.inputs[k].variable for k in signals]) * ORDERS
+        )
         return values
 
-    def list_notes(self) -> list[str]:
-        """Return the remarks that `steady_state` would make, if the point is a steady state."""
-        return note_frozen_time(self._program.flat, self._settings.start) if self.is_steady else []
+    def check_point(self) -> list[str]:
+        """Warn if the point lies on a kink. Return notes on that and on frozen sources."""
+        notes = warn_of_kinks(self.at.program, self.at.problem)
+        if self.is_steady:
+            notes += note_frozen_time(self._program.flat, self._settings.start)
+        return notes
 
     def prepare_continuation(self) -> tuple[ParameterArray, Settings]:
         """Return the parameters and settings of a run from the point, with the inputs held."""
@@ -179,11 +185,11 @@ class OpenModel:
             signals = {member.variable or 0: self._make_signal(member) for member in cut}
             model = Model(rewire_inputs(flat_of(model), signals, parts))
         flat = flat_of(model)
-        own = [(flat.names.find(f"{path}.u").variable or 0) * ORDERS for path in parts]
-        self._labels = dict(zip(own, self._formulas, strict=True))
-        slots = dict(zip(self._formulas, own, strict=True))
-        self.outputs = [slots.get(each, each) for each in self.outputs]
-        self.states = [slots.get(each, each) for each in self.states]
+        formula_slots = [(flat.names.find(f"{path}.u").variable or 0) * ORDERS for path in parts]
+        self._labels = dict(zip(formula_slots, self._formulas, strict=True))
+        slot_by_label = dict(zip(self._formulas, formula_slots, strict=True))
+        self.outputs = [slot_by_label.get(each, each) for each in self.outputs]
+        self.states = [slot_by_label.get(each, each) for each in self.states]
         settings = self._start_at(self._program, self._p, self._problem.point, flat)
         settings = replace(settings, wanted=[slot for slot in self._list_needed() if slot % ORDERS])
         replaced = set(map(get_parameter_index, cut))

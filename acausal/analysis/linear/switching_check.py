@@ -17,7 +17,7 @@ _MIN_STEPS, _MAX_STEPS, _WORK = 2_000, 20_000, 20_000_000  # of the trial run; s
 _SUSTAINED = 200  # changes that count as repeated, even if they end
 
 
-def refuse_events_on_the_way(opened: OpenModel, read: list[int], *, over_time: bool) -> None:
+def refuse_events_on_the_way(open_model: OpenModel, outputs: list[int], *, over_time: bool) -> None:
     """Raise a `ModelError` if the inputs reach these slots through events that keep happening.
 
     The Jacobian at one point holds every event fixed. It misses all that an input does by moving
@@ -26,37 +26,38 @@ def refuse_events_on_the_way(opened: OpenModel, read: list[int], *, over_time: b
     `over_time` is true for the response to a lasting sine. That is also wrong if a switch which
     the inputs do not move keeps changing the gains.
     """
-    program = opened.at.program
+    program = open_model.at.program
     events = program.flat.events
-    if not ((events or program.has_unlocated_switches) and opened.inputs and read):
+    if not ((events or program.has_unlocated_switches) and open_model.inputs and outputs):
         return
-    is_varied = np.isin(events.delays.seconds, opened.dp.keys)
-    if is_varied.any() and not opened.is_steady:
+    is_varied = np.isin(events.delays.seconds, open_model.dp.keys)
+    if is_varied.any() and not open_model.is_steady:
         lines = [
             "An input sets the time of a delay, and the effect of that depends on the past:",
             *describe_discrete_states(program.flat, events.delays.position[is_varied]),
             "Use ac.sensitivity for its effect on a run.",
         ]
         raise ModelError("\n".join(lines))
-    graph = InfluenceGraph(program, opened.at.p, opened.at.states)
-    is_moved, is_seen = graph.find_moved_by(opened.dp.keys), graph.find_seen_in(indices(read))
+    graph = InfluenceGraph(program, open_model.at.p, open_model.at.states)
+    is_moved = graph.find_moved_by(open_model.dp.keys)
+    is_seen = graph.find_seen_in(indices(outputs))
     is_between = is_suspect = is_moved & is_seen
     if over_time:
-        is_suspect = is_between | graph.find_modulators(opened.dp.keys, is_moved, is_seen)
+        is_suspect = is_between | graph.find_modulators(open_model.dp.keys, is_moved, is_seen)
     positions = joined([events.state_events.position, events.time_events.position])
     suspects = positions[is_suspect[graph.find_vertices(positions)]]
     sampled = events.actions.trigger[is_between[graph.actions] & (events.actions.is_sampled != 0)]
     ends = (
-        f"from {listing([member.path for member in opened.inputs], 3)} to "
-        f"{listing(list(map(opened.path, read)), 3)}"
+        f"from {listing([member.path for member in open_model.inputs], 3)} to "
+        f"{listing(list(map(open_model.path, outputs)), 3)}"
     )
-    switches = graph.find_switches_between(opened.dp.keys, is_moved, is_seen)
+    switches = graph.find_switches_between(open_model.dp.keys, is_moved, is_seen)
     if switches:  # the Jacobian is right for a switch that makes only a kink
-        jumping = find_unlocated_jumps(program.flat, opened.at.p)
+        jumping = find_unlocated_jumps(program.flat, open_model.at.p)
         switches = [own for g in switches if len(own := g.take(np.isin(g.origins, jumping)))]
     if culprits := describe_discrete_states(program.flat, sampled):
         cause = "a sampled part, which acts only at its ticks"
-    elif culprits := _describe_repeated(opened, suspects, switches):
+    elif culprits := _describe_repeated(open_model, suspects, switches):
         cause = "switching that keeps repeating, so it depends on the timing of events"
     else:
         return
@@ -70,11 +71,13 @@ def refuse_events_on_the_way(opened: OpenModel, read: list[int], *, over_time: b
     raise ModelError("\n".join(lines))
 
 
-def _describe_repeated(opened: OpenModel, positions: Indices, switches: list[Batch]) -> list[str]:
+def _describe_repeated(
+    open_model: OpenModel, positions: Indices, switches: list[Batch]
+) -> list[str]:
     """Run on from the point, and describe the discrete states and switches that keep changing."""
     if not (len(positions) or switches):
         return []
-    at, (p, settings) = opened.at, opened.prepare_continuation()
+    at, (p, settings) = open_model.at, open_model.prepare_continuation()
     size, flat = len(at.problem.z), at.program.flat
     max_steps = int(np.clip(_WORK // size, _MIN_STEPS, _MAX_STEPS))
     kept = np.arange(len(at.problem.point)) if switches else size + positions
