@@ -2,8 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Callable
-from types import ModuleType
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 # The input that replaces each waveform in the name of a Modelica source.
@@ -23,16 +23,45 @@ _SIGNALS = {
 _SIGNALS |= {"Fixed": _SIGNALS["Constant"], "Prescribed": _SIGNALS["Signal"]}
 
 
-def export_classes(namespace: dict[str, Any], *modules: ModuleType) -> list[str]:
-    """Copy the public classes that the modules define into a namespace, and return their names."""
-    classes = {
-        name: value
-        for module in modules
-        for name, value in vars(module).items()
-        if isinstance(value, type) and value.__module__ == module.__name__ and name[0] != "_"
+def publish(
+    namespace: dict[str, Any],
+    also: Sequence[str] = (),
+    sources: dict[str, str] | None = None,
+    **others: str,
+) -> None:
+    """Set `__all__`, `__dir__` and `__getattr__` of a domain, once it has imported its modules.
+
+    Public are the classes that the domain defines outside its `interfaces`, and the names in
+    `also`. Whatever else the star imports have brought along is removed.
+
+    The error for an unknown name says what to write instead. Modelica has a source for each
+    waveform, such as SineVoltage, where this library has one source with an input. `sources` maps
+    each quantity to the start of that call, such as "VoltageSource(v=". `others` maps further names
+    to their replacements.
+    """
+    domain = namespace["__name__"]
+    imported = [name for name in namespace if name[0] != "_"]
+    modules = {k: namespace[k] for k in sorted(imported) if f"{domain}.{k}" in sys.modules}
+    public = list(also)
+    for module in [modules[name] for name in modules if name != "interfaces"]:
+        classes = {k: v for k, v in vars(module).items() if isinstance(v, type) and k[0] != "_"}
+        public += [name for name, cls in classes.items() if cls.__module__ == module.__name__]
+    for name in set(imported) - {*public, *modules}:
+        del namespace[name]
+
+    hints = others | {
+        name: f"{call}{signal})"
+        for quantity, call in (sources or {}).items()
+        for shape, signal in _SIGNALS.items()
+        for name in (shape + quantity, quantity + shape)
     }
-    namespace.update(classes)
-    return list(classes)
+
+    def raise_missing(name: str) -> Any:
+        close = " or ".join(each for each in public if _is_misspelling(name, each))
+        hint = f" Write {hints[name]}." if name in hints else close and f" Did you mean {close}?"
+        raise AttributeError(f"module {domain!r} has no attribute {name!r}.{hint}")
+
+    namespace.update(__all__=public, __dir__=public.copy, __getattr__=raise_missing)
 
 
 def _is_misspelling(name: str, choice: str) -> bool:
@@ -47,27 +76,3 @@ def _is_misspelling(name: str, choice: str) -> bool:
         difflib.SequenceMatcher(None, a.lower(), b.lower()).ratio() >= 0.75
         for a, b in zip(typed, meant, strict=True)
     )
-
-
-def explain_missing(
-    module: dict[str, Any], sources: dict[str, str] | None = None, **others: str
-) -> Callable[[str], Any]:
-    """Return a module's `__getattr__`, whose error says what to write for an unknown name.
-
-    Modelica has a source for each waveform, such as SineVoltage, where this library has one source
-    with an input. `sources` maps each quantity to the start of that call, such as
-    "VoltageSource(v=". `others` maps further names to their replacements.
-    """
-    hints = others | {
-        name: f"{call}{signal})"
-        for quantity, call in (sources or {}).items()
-        for shape, signal in _SIGNALS.items()
-        for name in (shape + quantity, quantity + shape)
-    }
-
-    def raise_missing(name: str) -> Any:
-        close = " or ".join(each for each in module["__all__"] if _is_misspelling(name, each))
-        hint = f" Write {hints[name]}." if name in hints else close and f" Did you mean {close}?"
-        raise AttributeError(f"module {module['__name__']!r} has no attribute {name!r}.{hint}")
-
-    return raise_missing

@@ -7,26 +7,20 @@ Signals and gains declare no unit, so they fit any quantity. Modelica's `initTyp
     SteadyState            initial={"der(y)": 0}, or "der(x)"; for a whole model, initial="steady"
 """
 
-from acausal.components._shared.namespace import explain_missing, export_classes
-from acausal.components.blocks import (
-    continuous,
-    discrete,
-    excitation,
-    linear_systems,
-    logical,
-    math,
-    sources,
-    tables,
-)
+from acausal.components._shared.namespace import publish
+from acausal.components.blocks.continuous import *
+from acausal.components.blocks.discrete import *
+from acausal.components.blocks.excitation import *
 from acausal.components.blocks.interfaces import Sampled, SignalSource
+from acausal.components.blocks.linear_systems import *
+from acausal.components.blocks.logical import *
+from acausal.components.blocks.math import *
+from acausal.components.blocks.sources import *
+from acausal.components.blocks.tables import *
 
-__all__ = ["Sampled", "SignalSource"]
-__all__ += export_classes(
-    globals(), continuous, discrete, excitation, linear_systems, logical, math, sources, tables
-)
-__dir__ = __all__.copy
-__getattr__ = explain_missing(
+publish(
     globals(),
+    also=["Sampled", "SignalSource"],
     CombiTimeTable="TimeTable(table=...)",
     BooleanPulse="Pulse(period=..., duty=...)",
     BooleanStep="Step(start_time=...)",

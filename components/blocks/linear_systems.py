@@ -1,8 +1,8 @@
 """Linear systems of any order, given by coefficients, by matrices, or by zeros and poles."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import prod
 from numbers import Complex
 from typing import Any, ClassVar
 
@@ -291,7 +291,7 @@ def _normalize_section(section: _FilterSection) -> tuple[list[Any], list[Any], A
     order = sum(pole.order for pole in section.poles)
     w = sum(pole.size for pole in section.poles) / len(section.poles)
     w = ac.where(w > 0, w, 1)
-    size = math.prod(ac.maximum(zero.size, w) ** zero.order for zero in section.zeros)
+    size = prod(ac.maximum(zero.size, w) ** zero.order for zero in section.zeros)
     b = [each / size for each in _multiply_out(section.zeros)]
     return b, [each / w**order for each in _multiply_out(section.poles)], size / w**order
 

@@ -5,11 +5,11 @@ parameters, by default those of water. They do not depend on the temperature, an
 `heat_port`, not into the liquid. For heat that a flow carries, see `thermal.CoolantChannel`.
 """
 
-from acausal.components._shared.namespace import explain_missing, export_classes
-from acausal.components.hydraulic import basic, pumps, sources_and_sensors, valves
+from acausal.components._shared.namespace import publish
+from acausal.components.hydraulic.basic import *
 from acausal.components.hydraulic.interfaces import FluidPort, TwoPort
+from acausal.components.hydraulic.pumps import *
+from acausal.components.hydraulic.sources_and_sensors import *
+from acausal.components.hydraulic.valves import *
 
-__all__ = ["FluidPort", "TwoPort"]
-__all__ += export_classes(globals(), basic, pumps, sources_and_sensors, valves)
-__dir__ = __all__.copy
-__getattr__ = explain_missing(globals())
+publish(globals(), also=["FluidPort", "TwoPort"])

@@ -3,9 +3,10 @@
 A positive torque drives the flange towards positive `phi`.
 """
 
-from acausal.components._shared.namespace import explain_missing, export_classes
-from acausal.components.machines import ac_machines, dc_machines, map_motor, transducers
+from acausal.components._shared.namespace import publish
+from acausal.components.machines.ac_machines import *
+from acausal.components.machines.dc_machines import *
+from acausal.components.machines.map_motor import *
+from acausal.components.machines.transducers import *
 
-__all__ = export_classes(globals(), ac_machines, dc_machines, map_motor, transducers)
-__dir__ = __all__.copy
-__getattr__ = explain_missing(globals())
+publish(globals())

@@ -3,16 +3,15 @@
 Each magnetic circuit needs a `Ground`.
 """
 
-from acausal.components._shared.namespace import explain_missing, export_classes
-from acausal.components.magnetic import basic, flux_tubes
+from acausal.components._shared.namespace import publish
+from acausal.components.magnetic.basic import *
+from acausal.components.magnetic.flux_tubes import *
 from acausal.components.magnetic.interfaces import MagneticPort, TwoPort
 
-__all__ = ["MagneticPort", "TwoPort"]
-__all__ += export_classes(globals(), basic, flux_tubes)
-__dir__ = __all__.copy
-__getattr__ = explain_missing(
+publish(
     globals(),
-    {
+    also=["MagneticPort", "TwoPort"],
+    sources={
         "MagneticPotentialDifference": "MagneticPotentialDifferenceSource(V_m=",
         "MagneticFlux": "MagneticFluxSource(Phi=",
     },

@@ -4,11 +4,11 @@ Vectors and inertias of a part are given in the axes of its `frame_a`. A model n
 Any joint may close a loop.
 """
 
-from acausal.components._shared.namespace import explain_missing, export_classes
-from acausal.components.multibody import bodies, forces, joints, sensors
+from acausal.components._shared.namespace import publish
+from acausal.components.multibody.bodies import *
+from acausal.components.multibody.forces import *
 from acausal.components.multibody.interfaces import Frame, LineForce, Link, World
+from acausal.components.multibody.joints import *
+from acausal.components.multibody.sensors import *
 
-__all__ = ["Frame", "LineForce", "Link", "World"]
-__all__ += export_classes(globals(), bodies, forces, joints, sensors)
-__dir__ = __all__.copy
-__getattr__ = explain_missing(globals())
+publish(globals(), also=["Frame", "LineForce", "Link", "World"])

@@ -4,11 +4,11 @@ Vectors of a part are given in the axes of its `frame_a`. A model needs one `Wor
 close a loop.
 """
 
-from acausal.components._shared.namespace import explain_missing, export_classes
-from acausal.components.planar import bodies, forces, joints, sensors
+from acausal.components._shared.namespace import publish
+from acausal.components.planar.bodies import *
+from acausal.components.planar.forces import *
 from acausal.components.planar.interfaces import Frame, LineForce, Link, World
+from acausal.components.planar.joints import *
+from acausal.components.planar.sensors import *
 
-__all__ = ["Frame", "LineForce", "Link", "World"]
-__all__ += export_classes(globals(), bodies, forces, joints, sensors)
-__dir__ = __all__.copy
-__getattr__ = explain_missing(globals())
+publish(globals(), also=["Frame", "LineForce", "Link", "World"])
