@@ -10,7 +10,7 @@ import workloads
 from acausal.components import blocks
 from acausal.components import electrical as el
 from acausal.components import thermal as th
-from helpers import assert_follows, circuit, dae, rc, system
+from helpers import assert_follows, assert_names, circuit, dae, message_of, rc, system
 
 import acausal as ac
 from acausal import der
@@ -318,3 +318,26 @@ def test_the_callers_conditions_win_over_those_made_in_build():
 
     result = ac.simulate(system(a=Started(), b=Started(initial={"x": 5})), 1)
     assert result["*.x"][:, 0].tolist() == [2, 5]
+
+
+def test_a_block_given_to_a_run_does_not_overlook_an_outer_part():
+    class Climate(ac.Component):
+        level = ac.Parameter(default=5)
+
+    class Tropics(Climate):
+        pass
+
+    class Reading(ac.Component):
+        y = ac.Output()
+
+        def equations(self):
+            climate = ac.outer(Climate)
+            yield self.y == (1 if climate is None else climate.level)
+
+    m = system(gain=blocks.Gain(k=1, u=0))
+    assert ac.simulate(m, 1, inputs={"gain.u": Reading()}).final["gain.y"] == 1
+    m.climate = Tropics()
+    message = message_of(lambda: ac.simulate(m, 1, inputs={"gain.u": Reading()}))
+    assert_names(message, "ac.outer", "Climate", "Assign the block")
+    m.gain.u = Reading()
+    assert ac.simulate(m, 1).final["gain.y"] == 5

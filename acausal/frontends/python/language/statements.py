@@ -247,7 +247,10 @@ def leads(port: Port, *, rank: int = 0) -> bool:
 
 
 def outer(kind: type[Part]) -> Part | None:
-    """Return the part of this class in the nearest subsystem around this one, or the only one."""
+    """Return the part of this class in the nearest subsystem around this one, or the only one.
+
+    A block that a run gets through `inputs=` cannot reach the parts of the model, and is refused.
+    """
     found: Part | None = _ask("outer", kind)
     return found
 

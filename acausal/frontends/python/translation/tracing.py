@@ -124,6 +124,11 @@ class Traces:
         """Return the part of this class that the owner holds, or else ask the owner's parent."""
         parents, first = self._hierarchy.parents, self._hierarchy.first
         is_above_all = owner < first
+        if is_above_all and _may_hold(self._hierarchy.earlier, cls):
+            raise ModelError(
+                f"ac.outer cannot reach a {cls.__name__} of the model from a block that is given "
+                "to a run. Assign the block to the input in the system itself."
+            )
         found = [
             k for k in self._list_instances(cls) if is_above_all or parents[k - first] == owner
         ]
@@ -135,6 +140,12 @@ class Traces:
         if found or is_above_all:
             return found[0] if found else None
         return self._find_outer(parents[owner - first], cls)
+
+
+def _may_hold(names: Names, cls: type[ComponentBase]) -> bool:
+    """Return whether a translated model has a part of this class. It knows only their names."""
+    is_named = any(each.class_name == cls.__name__ for each in names.declarations)
+    return is_named or any(_may_hold(names, subclass) for subclass in type.__subclasses__(cls))
 
 
 def _run_equations(part: ComponentBase, tracer: Tracer, title: str) -> Trace:
