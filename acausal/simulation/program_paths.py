@@ -8,7 +8,7 @@ import numpy as np
 from acausal.core.arrays import Indices, indices, to_list
 from acausal.core.errors import ModelError, prefix_errors
 from acausal.frontends.python.translation import paths as lookup
-from acausal.ir.names import ORDERS, Names
+from acausal.ir.names import ORDERS
 from acausal.simulation.program import Located, Program
 
 _MAX_REMEMBERED_PATHS = 1_000  # each run of a sweep reads the same ones
@@ -79,13 +79,3 @@ def select_outputs(program: Program, outputs: Any) -> tuple[list[str] | None, In
         if not all(isinstance(name, str) for name in given):
             given = list_patterns(given)
         return program.remember("outputs", select, *given)
-
-
-def check_output_names(names: Names, outputs: list[str]) -> None:
-    """Raise unless each name in `outputs=` exists. This needs no compiled program."""
-    with prefix_errors("In outputs=: "):
-        for path in [path for name in outputs for path in lookup.find_paths(names, name)[0]]:
-            if path.startswith("der("):
-                lookup.match_slots(names, path)
-            elif not (lookup.is_pattern(names, path) and names.match(path, parameters=True)):
-                lookup.match_members(names, path)

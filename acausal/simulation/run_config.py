@@ -19,7 +19,7 @@ from acausal.simulation.flattening import flatten
 from acausal.simulation.model import Model, as_model, flat_of
 from acausal.simulation.overrides import merge_conditions
 from acausal.simulation.preparation import prepare, with_overrides
-from acausal.simulation.program_paths import check_output_names
+from acausal.simulation.program_paths import select_outputs
 from acausal.simulation.settings import (
     SOLVERS,
     Settings,
@@ -145,7 +145,8 @@ class Config:
             for path, value in entries.items():
                 attempt = partial(merge_conditions, names, {}, {path: value}, option)
                 yield f"[{option}] {path}", attempt
-        yield "outputs", partial(check_output_names, names, self.options.get("outputs", []))
+        if str(error).startswith("In outputs="):
+            yield "outputs", partial(check_run, subject, self.merge_arguments(Config()), False)
 
 
 def check_run(model: Model, given: Mapping[str, Any], checks_times: bool) -> str:
@@ -156,7 +157,7 @@ def check_run(model: Model, given: Mapping[str, Any], checks_times: bool) -> str
     method = "bdf", given.get("rtol", 1e-6), given.get("atol"), None
     values = map(given.get, ("parameters", "inputs", "initial", "guess"))
     run = prepare(model, with_method(Settings(start, start), *method), *values)
-    check_output_names(flat_of(run.model).names, given.get("outputs", []))
+    run.with_program(lambda program, _: select_outputs(program, given.get("outputs")))
     return run.with_program(lambda program, p: summarise(program, p, run.settings))
 
 
