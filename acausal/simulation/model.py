@@ -7,17 +7,16 @@ import copy
 import functools
 import pickle
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.flat.hashing import hash_model
 from acausal.core.cards import Card, Shown
 from acausal.core.errors import ModelError, collect_warnings, counted
-from acausal.frontends.python.component import Component
-from acausal.frontends.python.translation.paths import find_part_paths
+from acausal.frontends.python.component import Component, Drawable
 from acausal.frontends.python.translation.selection import Rule, read_rules
-from acausal.ir.schematic import fold_topology
-from acausal.plotting.plots import Figure, File, plot_diagram
+from acausal.ir.names import Names
+from acausal.ir.topology import Topology
 from acausal.simulation.diagnostics.validity import check_parameters
 from acausal.simulation.flattening import flatten
 from acausal.simulation.initialization.consistent_start import find_start
@@ -27,13 +26,10 @@ from acausal.simulation.program_cache import ProgramCache
 from acausal.simulation.settings import Settings
 from acausal.simulation.summary import summarise, tabulate_parts
 
-if TYPE_CHECKING:
-    import networkx as nx
-
 _MAX_VARIANTS = 16  # compiled choices that a model keeps
 
 
-class Model(Shown):
+class Model(Shown, Drawable):
     """A compiled snapshot of a system. It can be pickled, and its runs do not affect each other."""
 
     _source: Component | None = None
@@ -67,23 +63,9 @@ class Model(Shown):
         """Return a text on the sizes, the states, the start values, and what the compiler did."""
         return summarise(*self._programs.default, self._make_default_settings())
 
-    def graph(self, *, variants: Mapping[Any, str] | None = None) -> nx.MultiGraph[str]:
-        """Return a graph of the parts, with an edge for each connection and each signal."""
-        return flat_of(as_model(self, variants)).topology.build_graph()
-
-    def diagram(
-        self,
-        file: File = None,
-        *,
-        expand: Any = (),
-        variants: Mapping[Any, str] | None = None,
-    ) -> Figure:
-        """Draw the parts and their connections, and save that if asked.
-
-        `expand` names the subsystems and arrays to open, by paths, patterns or the parts.
-        """
+    def _find_topology(self, variants: Mapping[Any, str] | None) -> tuple[Topology, Names]:
         flat = flat_of(as_model(self, variants))
-        return plot_diagram(fold_topology(flat.topology, find_part_paths(flat.names, expand)), file)
+        return flat.topology, flat.names
 
     def _as_system(self) -> Component:
         """Return the system from which this model was compiled. `ac.replace` calls this hook."""

@@ -12,23 +12,26 @@ from acausal.frontends.python.language.variants_base import VariantsBase
 from acausal.frontends.python.translation.paths import find_part_paths
 from acausal.frontends.python.translation.selection import read_rules
 from acausal.frontends.python.translation.translate import translate_topology
+from acausal.ir.names import Names
 from acausal.ir.schematic import fold_topology
+from acausal.ir.topology import Topology
 from acausal.plotting.plots import Figure, File, plot_diagram
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
-class Component(ComponentBase):
-    """A part. Subclass it, declare its quantities and ports, and write `equations` or `build`.
+class Drawable:
+    """The graph and the diagram of a part or a compiled model."""
 
-    Keywords set parameters, options and inputs. `initial=` gives hard conditions at the start and
-    `guess=` only steers the solver; both map names within this part to values.
-    """
+    __slots__ = ()
 
     def graph(self, *, variants: Mapping[Any, str] | None = None) -> nx.MultiGraph[str]:
-        """Return the graph of `Model.graph`. This works even if the model does not compile."""
-        return translate_topology(self, read_rules(variants))[0].build_graph()
+        """Return a graph of the parts, with an edge for each connection and each signal.
+
+        Like `diagram`, this works even for a system that does not compile.
+        """
+        return self._find_topology(variants)[0].build_graph()
 
     def diagram(
         self,
@@ -37,9 +40,26 @@ class Component(ComponentBase):
         expand: Any = (),
         variants: Mapping[Any, str] | None = None,
     ) -> Figure:
-        """Draw the diagram of `Model.diagram`. This works even if the model does not compile."""
-        topology, names = translate_topology(self, read_rules(variants))
+        """Draw the parts and their connections, and save that if asked.
+
+        `expand` names the subsystems and arrays to open, by paths, patterns or the parts.
+        """
+        topology, names = self._find_topology(variants)
         return plot_diagram(fold_topology(topology, find_part_paths(names, expand)), file)
+
+    def _find_topology(self, variants: Mapping[Any, str] | None) -> tuple[Topology, Names]:
+        raise NotImplementedError
+
+
+class Component(ComponentBase, Drawable):
+    """A part. Subclass it, declare its quantities and ports, and write `equations` or `build`.
+
+    Keywords set parameters, options and inputs. `initial=` gives hard conditions at the start and
+    `guess=` only steers the solver; both map names within this part to values.
+    """
+
+    def _find_topology(self, variants: Mapping[Any, str] | None) -> tuple[Topology, Names]:
+        return translate_topology(self, read_rules(variants))
 
 
 class System(Component):

@@ -392,7 +392,7 @@ def count_contents(owner: ComponentBase) -> str:
 def is_offered(part: object, name: str) -> bool:
     """Return whether the name still leads to one of our `OFFERED` methods."""
     method = getattr(part, name, None) if name in OFFERED else None
-    return inspect.ismethod(method) and method.__qualname__ == f"Component.{name}"
+    return inspect.ismethod(method) and method.__qualname__ == f"Drawable.{name}"
 
 
 def is_signal(value: object) -> bool:
