@@ -4,7 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -23,12 +23,6 @@ def check_folder(path: str | os.PathLike[str]) -> None:
         raise DataError(
             f"Cannot write {file}: it is read-only. Choose another name, or allow writing to it."
         )
-
-
-def write_whole(path: str | os.PathLike[str], fill: Callable[[BinaryIO], object]) -> None:
-    """Let `fill` write a draft, and then replace the file with it."""
-    with open_draft(path) as file:
-        fill(file)
 
 
 @contextlib.contextmanager

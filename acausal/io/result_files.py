@@ -18,7 +18,7 @@ import numpy as np
 
 from acausal.core.arrays import Floats
 from acausal.core.errors import DataError, warn
-from acausal.core.files import check_folder, open_draft, write_whole
+from acausal.core.files import check_folder, open_draft
 from acausal.io import saved_events as events
 from acausal.io.pages import is_page
 from acausal.io.saved_events import SavedEvents
@@ -98,11 +98,13 @@ def write_archive(path: str | os.PathLike[str], entries: dict[str, Any], **for_m
         name: np.array(entry, str if is_npz else object) if isinstance(entry, list) else entry
         for name, entry in entries.items()
     }
-    if is_npz:
-        return write_whole(path, lambda file: np.savez(file, **arrays))
-    from scipy.io import savemat
+    with open_draft(path) as file:
+        if is_npz:
+            np.savez(file, **arrays)
+        else:
+            from scipy.io import savemat
 
-    return write_whole(path, lambda file: savemat(cast(Any, file), arrays, **for_mat))
+            savemat(cast(Any, file), arrays, **for_mat)
 
 
 def check_version(version: float) -> None:
@@ -252,7 +254,8 @@ def write_trajectories(path: str | os.PathLike[str], run: SavedRun) -> None:
         "data_1": t[None, [0, -1]],
         "data_2": np.vstack([t, run.values]),
     }
-    write_whole(path, lambda file: savemat(cast(Any, file), matrices, format="4"))
+    with open_draft(path) as file:
+        savemat(cast(Any, file), matrices, format="4")
 
 
 def _make_text_matrix(texts: list[str], is_transposed: bool = True) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import DataError
-from acausal.core.files import write_whole
+from acausal.core.files import open_draft
 from acausal.plotting.plots import Figure
 
 _STYLES: dict[str, dict[str, Any]] = {
@@ -67,7 +67,8 @@ class Animation:
             raise DataError(f"{path}: an animation is saved as {', '.join(_SUFFIXES)}.")
         if suffix == ".mp4" and not animation.writers.is_available("ffmpeg"):
             raise DataError(f"{path}: .mp4 needs the program ffmpeg. Install it, or use .gif.")
-        write_whole(path, lambda stream: stream.write(self._encode(suffix)))
+        with open_draft(path) as stream:
+            stream.write(self._encode(suffix))
 
     def __repr__(self) -> str:
         return f"<Animation of {self._title!r}: {len(self.t):,} pictures; use .save('file.gif')>"

@@ -15,7 +15,7 @@ import numpy as np
 
 from acausal.core.arrays import Floats
 from acausal.core.errors import DataError
-from acausal.core.files import write_whole
+from acausal.core.files import open_draft
 from acausal.plotting.diagram.elements import Diagram
 from acausal.plotting.scales import SECONDS, Scale, escape_math
 
@@ -134,7 +134,8 @@ def finish_figure(figure: Figure, title: str | None, file: File) -> Figure:
         figure.suptitle(title, parse_math=False)
     if file is not None:
         suffix = check_plot_name(Path(file))
-        write_whole(Path(file), lambda stream: figure.savefig(stream, format=suffix, dpi=120))
+        with open_draft(Path(file)) as stream:
+            figure.savefig(stream, format=suffix, dpi=120)
     return figure
 
 

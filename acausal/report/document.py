@@ -17,7 +17,7 @@ import numpy as np
 from plotly.offline import get_plotlyjs
 
 from acausal.core.arrays import Floats
-from acausal.core.files import write_whole
+from acausal.core.files import open_draft
 from acausal.core.version import VERSION
 from acausal.io.result_files import PAGE_VERSION, VERSION_KEY
 from acausal.plotting.decimation import select_extremes, split_times
@@ -120,7 +120,8 @@ class Page:
             scripts=[get_plotlyjs(), read("figures.js"), read("page.js")],
         )
         # A file name in the text may have undecodable bytes, which Python keeps as lone surrogates.
-        write_whole(path, lambda file: file.write(text.encode("utf-8", "backslashreplace")))
+        with open_draft(path) as file:
+            file.write(text.encode("utf-8", "backslashreplace"))
 
 
 class Curves:

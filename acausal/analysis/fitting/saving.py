@@ -13,7 +13,7 @@ from acausal.analysis.fitting.agreement import Agreement
 from acausal.analysis.fitting.fit_history import FittedData, fingerprint_data, remember_fit
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.core.errors import DataError
-from acausal.core.files import check_folder, write_whole
+from acausal.core.files import check_folder, open_draft
 from acausal.core.units.quantities import is_quantity, unit_of
 from acausal.io.pages import is_page
 from acausal.simulation import run_config as config_file
@@ -67,7 +67,8 @@ def write_config(path: str | os.PathLike[str], sections: dict[str, Any]) -> None
     import tomli_w
 
     text = tomli_w.dumps(_drop_blanks({"format": config_file.FORMAT} | sections))
-    write_whole(path, lambda file: file.write(f"{_HEADER}\n{text}".encode()))
+    with open_draft(path) as file:
+        file.write(f"{_HEADER}\n{text}".encode())
 
 
 def check_fit_name(path: str | os.PathLike[str]) -> None:
