@@ -1,6 +1,7 @@
 """Matches the names of parameters and variables: against a pattern, or despite a misspelling."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -49,6 +50,11 @@ def match_paths(pattern: str, paths: Collection[str]) -> list[str]:
     """Return the paths that match a pattern, or else the entries of the vectors that match it."""
     matches = list(filter(compile_pattern(pattern).fullmatch, paths))
     return matches or list(filter(compile_pattern(pattern + "[*]").fullmatch, paths))
+
+
+def list_prefixes(path: str) -> list[str]:
+    """Return "a", "a.b" and "a.b.c" for "a.b.c". The empty path of the whole model has none."""
+    return list(itertools.accumulate(path.split("."), "{}.{}".format)) if path else []
 
 
 def flatten_names(names: Iterable[Any]) -> list[Any]:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acausal.core.arrays import Floats, indices, to_list
+from acausal.core.arrays import Floats, indices, to_list, unwrap_scalar
 from acausal.core.cards import Card, Listing, unit_text
 from acausal.core.errors import DataError, counted, listing
 from acausal.core.name_matching import compile_pattern
@@ -250,9 +250,9 @@ class EventValues(ValuesAtTime):
         super().__init__(data, t)
         self._pick = pick
 
-    def _read(self, name: Any) -> Floats:
+    def __getitem__(self, name: Any) -> Any:
         paths, shape = SeriesAccess(self._series).select(name)
-        return self._pick(paths).reshape(shape)
+        return unwrap_scalar(self._pick(paths).reshape(shape))
 
 
 def read(

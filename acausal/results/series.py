@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from acausal.core.arrays import Floats, unwrap_scalar
+from acausal.core.arrays import Floats
 from acausal.core.cards import Shown
 from acausal.core.errors import (
     AcausalError,
@@ -277,12 +277,6 @@ class ValuesAtTime(_PathMap):
     def __init__(self, series: Series, t: float) -> None:
         super().__init__(series)
         self.t = t
-
-    def _read(self, name: Any) -> Floats:
-        raise NotImplementedError
-
-    def __getitem__(self, name: Any) -> Any:
-        return unwrap_scalar(self._read(name))
 
     def get(self, name: Any, default: Any = None) -> Any:
         """Return the value of a name, or the default if there is no such name."""

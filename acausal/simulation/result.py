@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from acausal.compiler.flat.temperatures import Temperatures
-from acausal.core.arrays import Floats
+from acausal.core.arrays import Floats, unwrap_scalar
 from acausal.core.cards import MAX_ROWS, Card, Listing, unit_text
 from acausal.core.errors import ModelError, counted, listing
 from acausal.core.name_matching import match_paths
@@ -304,8 +304,8 @@ class Snapshot(ValuesAtTime):
         """The provenance of the run, or of the search for a steady state."""
         return self._series.provenance
 
-    def _read(self, name: Any) -> Floats:
-        return self._series[name][..., 0]
+    def __getitem__(self, name: Any) -> Any:
+        return unwrap_scalar(self._series[name][..., 0])
 
     def _repr_html_(self) -> str | None:
         if type(self).__repr__ is not Snapshot.__repr__:  # a subclass has its own report

@@ -13,7 +13,7 @@ from acausal.compiler.flat import flat_model as roles
 from acausal.compiler.flat.flat_model import KEPT, OUTLET, RECEIVED, SUPPLIED
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of
 from acausal.core.errors import ModelError, did_you_mean, import_optional, listing
-from acausal.core.name_matching import compile_pattern
+from acausal.core.name_matching import compile_pattern, list_prefixes
 from acausal.frontends.python.language.declarations import is_part
 from acausal.frontends.python.translation.hierarchy import locate_in_names
 from acausal.ir.names import REPLACED
@@ -86,7 +86,7 @@ class EnergyBalance:
     @functools.cached_property
     def outermost(self) -> list[str]:
         own = dict.fromkeys(self.paths)
-        return [path for path in own if not any(each in own for each in _list_prefixes(path)[:-1])]
+        return [path for path in own if not any(each in own for each in list_prefixes(path)[:-1])]
 
     @property
     def shown_columns(self) -> list[str]:
@@ -112,10 +112,10 @@ class EnergyBalance:
         rows: dict[str, list[int]] = {}
         for k, path in enumerate(self.paths):
             path = re.sub(r"\[[^]]*\]", "[*]", path) if is_folded else path
-            for prefix in _list_prefixes(path or "(itself)")[:depth]:
+            for prefix in list_prefixes(path or "(itself)")[:depth]:
                 rows.setdefault(prefix, []).append(k)
         place = {path: k for k, path in enumerate(rows)}
-        ordered = sorted(rows, key=lambda path: [place[prefix] for prefix in _list_prefixes(path)])
+        ordered = sorted(rows, key=lambda path: [place[prefix] for prefix in list_prefixes(path)])
         return {path: indices(rows[path]) for path in ordered}
 
     def choose_rows(self, max_rows: int, depth: int | None = None) -> dict[str, Indices]:
@@ -194,10 +194,6 @@ class EnergyBalance:
             sums[RECEIVED, outer] -= passed.sum()
             sums[SUPPLIED, outer] += passed.sum()
         return sums
-
-
-def _list_prefixes(path: str) -> list[str]:
-    return [*(path[: mark.start()] for mark in re.finditer(r"\.", path)), path]
 
 
 class Energies(Mapping[Any, float]):

@@ -23,6 +23,7 @@ from acausal.compiler.structure.aliases import GROUND
 from acausal.compiler.structure.reduction import Unreduced, build_unreduced
 from acausal.core.arrays import Floats, Indices, Mask, indices, joined, mask_of, positions
 from acausal.core.knowns import TIME
+from acausal.core.name_matching import list_prefixes
 from acausal.ir.names import ORDERS
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem, evaluate
@@ -112,21 +113,14 @@ class _Scopes:
         for slot, place in zip(slots.tolist(), system.find_places(slots).tolist(), strict=True):
             if place > GROUND and system.unknowns.derivative[place] < 0:
                 path = names.paths[names.variable(slot // ORDERS)[0]]
-                self.around.setdefault(place, list(_list_enclosing(path)))
+                self.around.setdefault(place, list_prefixes(path)[::-1])
         self.states: dict[str, set[int]] = {}
         self.is_nearby = mask_of(len(system.unknowns), [])
         if scopes := {scope for around in self.around.values() for scope in around}:
             for part, place in _list_candidates(program):
-                for scope in scopes.intersection(_list_enclosing(names.paths[part])):
+                for scope in scopes.intersection(list_prefixes(names.paths[part])):
                     self.states.setdefault(scope, set()).add(place)
                     self.is_nearby[place] = True
-
-
-def _list_enclosing(path: str) -> Iterator[str]:
-    """Yield the path of a part and of each subsystem around it, but not the whole model."""
-    while path:
-        yield path
-        path = path.rpartition(".")[0]
 
 
 def _list_candidates(program: Program) -> Iterator[tuple[int, int]]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from acausal.core.units.quantities import read_unit
-from acausal.frontends.python.translation.dimension_check import find_table_unit
+from acausal.frontends.python.translation.dimension_check import find_written_unit
 from acausal.symbolic.nodes import Node, walk
 
 Weights = frozenset[float]
@@ -59,12 +59,13 @@ def find_misused_celsius(
         if wanted == DIFFERENCE and terms[root].is_scaled:
             raise _Misuse(terms[root].constant)
     except _Misuse as misuse:
-        if unit := find_table_unit(misuse.args[0]):
+        constant, unit = misuse.args[0], find_written_unit(misuse.args[0])
+        if constant.op == "lookup":
             return (
                 f"a table in {unit} holds temperatures, but is used as a difference. Give its "
                 "values in 'K' or as 'delta_degC'"
             )
-        number, _, unit, magnitude = misuse.args[0].value
+        number, _, _, magnitude = constant.value
         return (
             f"'{magnitude:g} {unit}' is the temperature {number:g} K, but is used as a difference. "
             f"Write a difference in K, as in '{magnitude * read_unit(unit).size:g} K', and "
@@ -74,7 +75,7 @@ def find_misused_celsius(
 
 
 def _is_celsius(node: Node) -> bool:
-    unit = node.value[2] if node.op == "quantity" else find_table_unit(node)
+    unit = find_written_unit(node)
     return bool(unit) and read_unit(unit).zero != 0
 
 

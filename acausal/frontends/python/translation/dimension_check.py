@@ -78,8 +78,10 @@ def group_terms(root: Node) -> Iterator[list[Node]]:
             yield from (list_terms(arg) for arg in node.args if arg.op in SUMS)
 
 
-def find_table_unit(node: Node) -> str:
-    """Return the unit in which a table's values were written, if the node calls it directly."""
+def find_written_unit(node: Node) -> str:
+    """Return the unit in which a constant, or the values of a called table, were written."""
+    if node.op == "quantity":
+        return str(node.value[2])
     if node.op != "lookup" or any(node.args[0].value.orders) or node.args[1].op != "symbol":
         return ""
     table = getattr(node.args[1].value[0], "_piecewise", None)

@@ -22,7 +22,7 @@ from acausal.frontends.python.language.statements import Energy
 from acausal.frontends.python.translation import celsius_check
 from acausal.frontends.python.translation.dimension_check import (
     check_dimensions,
-    find_table_unit,
+    find_written_unit,
     group_terms,
 )
 from acausal.frontends.python.translation.hierarchy import Hierarchy
@@ -255,13 +255,13 @@ class UnitCheck:
 
         A factor may hold the 2π, so products are not judged.
         """
-        if not any(map(_find_written_unit, nodes.walk(root))):
+        if not any(map(find_written_unit, nodes.walk(root))):
             return None
         resolver = self._make_resolver(part)
         for k, terms in enumerate(group_terms(root)):
             declared = [resolver.find_unit(term) for term in terms if term.op == "symbol"]
             targets = dict.fromkeys([*declared, unit if k == 0 else None])
-            written = dict.fromkeys(map(_find_written_unit, terms))
+            written = dict.fromkeys(map(find_written_unit, terms))
             for given, wanted in itertools.product(written, targets):
                 if fault := _find_two_pi_fault(given, wanted):
                     return fault
@@ -317,11 +317,6 @@ def _find_unread_tables(root: Node) -> dict[Node, str]:
         symbol: get_piecewise(symbol.value[0]).facts.origins[-1].unread for symbol in symbols
     }
     return {symbol: message for symbol, message in messages.items() if message}
-
-
-def _find_written_unit(node: Node) -> str:
-    """Return the unit in which a constant, or the values of a called table, were written."""
-    return node.value[2] if node.op == "quantity" else find_table_unit(node)
 
 
 def _find_two_pi_fault(given: str | None, unit: str | None) -> str | None:
