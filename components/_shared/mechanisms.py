@@ -20,6 +20,14 @@ def find_gravity(world: type[Any]) -> Any:
     return found.g
 
 
+def get_resolving_frame(part: Any, *frames: str) -> Any:
+    """Return the frame that a part's option `resolve_in_frame` names, or None for the world."""
+    if (name := part.resolve_in_frame) not in (names := ("world", *frames)):
+        choices = " or ".join(map(repr, names))
+        raise ac.ModelError(f"resolve_in_frame must be {choices}, not {name!r}.")
+    return None if name == "world" else getattr(part, name)
+
+
 def normalize(vector: Any) -> Any:
     """Return the vector scaled to the length 1."""
     return ac.vector(vector) / ac.sqrt(ac.dot(vector, vector))

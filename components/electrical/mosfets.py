@@ -7,23 +7,20 @@ from acausal.components.electrical.interfaces import NOMINAL_TEMPERATURE, Pin, S
 
 import acausal as ac
 
-# Hints for users who give the name of a SPICE parameter.
-_MOSFET_HINTS = {
-    **dict.fromkeys(
-        ["RD", "RS", "RG"],
-        "It has no series resistance; put a Resistor in series. Its RDS is in parallel.",
-    ),
-    **dict.fromkeys(["VTO", "VT0"], "The threshold is Vt."),
-    **dict.fromkeys(["CGSO", "CGDO"], "Multiply it by the width, and give that as Cgs or Cgd."),
-    "KP": "Give Beta, and for SPICE's level 1 also K5=1, K2=0, dW=0 and dL=0.",
-    "LD": "Give dL, which is −2·LD.",
-}
-
 
 class _Mosfet(Semiconductor):
     """Base of MOSFETs. The defaults are those of the n-channel type."""
 
-    _hints: ClassVar = _MOSFET_HINTS
+    _hints: ClassVar = {  # for the names of SPICE's parameters
+        **dict.fromkeys(
+            ["RD", "RS", "RG"],
+            "It has no series resistance; put a Resistor in series. Its RDS is in parallel.",
+        ),
+        **dict.fromkeys(["VTO", "VT0"], "The threshold is Vt."),
+        **dict.fromkeys(["CGSO", "CGDO"], "Multiply it by the width, and give that as Cgs or Cgd."),
+        "KP": "Give Beta, and for SPICE's level 1 also K5=1, K2=0, dW=0 and dL=0.",
+        "LD": "Give dL, which is −2·LD.",
+    }
     _polarity: int
     _thermal_only = ("kvt", "kk2", "Tnom")
 

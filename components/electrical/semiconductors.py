@@ -16,25 +16,7 @@ from acausal.components.electrical.interfaces import (
 import acausal as ac
 
 _K_OVER_Q = ac.quantity(f"{1.380649e-23 / 1.602176634e-19!r} V/K")  # exact in the SI
-# Hints for users who give the name of a SPICE parameter.
 _OWN_RESISTOR = "It has no series resistance; put a Resistor in series."
-_DIODE_HINTS = {
-    "RS": f"{_OWN_RESISTOR} Its R is in parallel.",
-    "IS": "The saturation current is Ids.",
-    "TT": "The transit time is Tau.",
-    "VJ": "The built-in voltage is Phi.",
-    **dict.fromkeys(["CJO", "CJ0"], "The depletion capacitance is Cj."),
-    **dict.fromkeys(["BV", "IBV"], "Breakdown is in ZDiode, as Bv and Ibv."),
-}
-_BIPOLAR_HINTS = {
-    **dict.fromkeys(["IC", "UIC"], 'Give initial={"vcs": ...} instead.'),
-    **dict.fromkeys(["RB", "RC", "RE"], _OWN_RESISTOR),
-    **dict.fromkeys(["VAF", "VA"], "Give its reciprocal, 1/VAF, as Vak."),
-    **dict.fromkeys(["TF", "TR"], "The transit times are Tauf and Taur."),
-    **dict.fromkeys(["VJE", "VJC"], "The built-in voltages are Phie and Phic."),
-    **dict.fromkeys(["MJE", "MJC"], "The grading exponents are Me and Mc."),
-    "CJS": "The capacitance to the substrate is Ccs.",
-}
 
 
 def _limit_exp(x: Any, limit: Any, lowest: Any = None) -> Any:
@@ -67,7 +49,14 @@ def _choose_max_exponent(usual: float, Ids: Any) -> Any:
 class _Diode(Semiconductor, OnePort):
     """Base of junction diodes. A subclass declares `Vt` and `Maxexp`."""
 
-    _hints: ClassVar = _DIODE_HINTS
+    _hints: ClassVar = {  # for the names of SPICE's parameters
+        "RS": f"{_OWN_RESISTOR} Its R is in parallel.",
+        "IS": "The saturation current is Ids.",
+        "TT": "The transit time is Tau.",
+        "VJ": "The built-in voltage is Phi.",
+        **dict.fromkeys(["CJO", "CJ0"], "The depletion capacitance is Cj."),
+        **dict.fromkeys(["BV", "IBV"], "Breakdown is in ZDiode, as Bv and Ibv."),
+    }
 
     Ids = ac.Parameter("A", default=1e-6, min=0, doc="saturation current at TNOM")
     R = ac.Parameter("ohm", default=1e8, min=0, doc="parallel resistance")
@@ -198,7 +187,15 @@ class _BipolarTransistor(Semiconductor):
     _polarity: int
     _thermal_only = ("EG", "XTI", "XTB", "Tnom")
     _fixed_only = ("Vt",)
-    _hints: ClassVar = _BIPOLAR_HINTS
+    _hints: ClassVar = {  # for the names of SPICE's parameters
+        **dict.fromkeys(["IC", "UIC"], 'Give initial={"vcs": ...} instead.'),
+        **dict.fromkeys(["RB", "RC", "RE"], _OWN_RESISTOR),
+        **dict.fromkeys(["VAF", "VA"], "Give its reciprocal, 1/VAF, as Vak."),
+        **dict.fromkeys(["TF", "TR"], "The transit times are Tauf and Taur."),
+        **dict.fromkeys(["VJE", "VJC"], "The built-in voltages are Phie and Phic."),
+        **dict.fromkeys(["MJE", "MJC"], "The grading exponents are Me and Mc."),
+        "CJS": "The capacitance to the substrate is Ccs.",
+    }
 
     C = Pin(doc="collector")
     B = Pin(doc="base")

@@ -137,14 +137,7 @@ class Tank(Dissipative):
         yield ac.stores(weight * self.A * h**2 / 2)
         spilt = (weight * h - self.overflow.p) * self.q_overflow
         yield ac.supplies(weight * h * self.inlet.q - spilt)
-        yield from self._require_limits(rim)
 
-    def _admit_flow(self, is_dry: Any, s: Any, q: Any, p: Any) -> Iterator[Any]:
-        """Yield the flow `q` and the pressure `p` of an opening, from the curve parameter `s`."""
-        yield q == self.A * s / ac.where(is_dry, _DRY, _SECOND)
-        yield p == self.rho * self.g * s * ac.where(is_dry, 1, _OPEN / _SECOND)
-
-    def _require_limits(self, rim: Any) -> Iterator[Any]:
         yield ac.require(self.A > 0, "its area A must be above 0")
         yield ac.require(rim > 0, "its rim h_max must be above 0")
         yield ac.require(
@@ -154,6 +147,11 @@ class Tank(Dissipative):
         # The margins allow for a long step that overshoots the limit.
         yield ac.require(self.h > -0.01, "its level is below the bottom; does it start there?")
         yield ac.require(self.h / rim < 1.01, "its level is above h_max; does it start there?")
+
+    def _admit_flow(self, is_dry: Any, s: Any, q: Any, p: Any) -> Iterator[Any]:
+        """Yield the flow `q` and the pressure `p` of an opening, from the curve parameter `s`."""
+        yield q == self.A * s / ac.where(is_dry, _DRY, _SECOND)
+        yield p == self.rho * self.g * s * ac.where(is_dry, 1, _OPEN / _SECOND)
 
 
 class Volume(ac.Component):

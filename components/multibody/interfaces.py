@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from acausal.components._shared.mechanisms import STANDARD_GRAVITY
+from acausal.components._shared.mechanisms import STANDARD_GRAVITY, get_resolving_frame
 from acausal.components.multibody import quaternions as quat
 
 import acausal as ac
@@ -50,15 +50,8 @@ class World(ac.Component):
 
 def get_axes(part: Any, *frames: str) -> Any:
     """Return the orientation of the axes that a part's option `resolve_in_frame` names."""
-    choices = "world", *frames
-    if part.resolve_in_frame not in choices:
-        raise ac.ModelError(
-            f"resolve_in_frame is {part.resolve_in_frame!r}. Choose "
-            f"{' or '.join(map(repr, choices))}."
-        )
-    if part.resolve_in_frame == "world":
-        return ac.vector(quat.IDENTITY)
-    return getattr(part, part.resolve_in_frame).q
+    frame = get_resolving_frame(part, *frames)
+    return ac.vector(quat.IDENTITY) if frame is None else frame.q
 
 
 def act_on_point(frame: Any) -> Iterator[Any]:

@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from acausal.components._shared.mechanisms import STANDARD_GRAVITY, rotate
+from acausal.components._shared.mechanisms import STANDARD_GRAVITY, get_resolving_frame, rotate
 
 import acausal as ac
 
 
 def get_axes_angle(part: Any, *frames: str) -> Any:
     """Return the angle of the axes that a part's option `resolve_in_frame` names."""
-    if (name := part.resolve_in_frame) not in (names := ("world", *frames)):
-        choices = " or ".join(map(repr, names))
-        raise ac.ModelError(f"resolve_in_frame must be {choices}, not {name!r}.")
-    return 0 if name == "world" else getattr(part, name).phi
+    frame = get_resolving_frame(part, *frames)
+    return 0 if frame is None else frame.phi
 
 
 class Frame(ac.Port, domain="planar", color="#e08a00"):
