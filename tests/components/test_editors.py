@@ -84,6 +84,12 @@ def test_jedi_completes(site, typed, expected):
     assert expected <= {each.name for each in script.complete()}
 
 
+def test_jedi_goes_to_the_source_of_a_part(site):
+    project, environment = jedi.Project(site), jedi.InterpreterEnvironment()
+    script = jedi.Script(HEAD + "el.Resistor", project=project, environment=environment)
+    assert [each.module_path.name for each in script.goto(follow_imports=True)] == ["basic.py"]
+
+
 def test_mypy_finds_the_one_fault_of_a_script(site, tmp_path):
     pytest.importorskip("mypy")
     (tmp_path / "user.py").write_text(HEAD + SCRIPT, "utf-8")

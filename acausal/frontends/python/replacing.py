@@ -41,11 +41,10 @@ def replace(system: System | Compiled, path: str | ComponentBase, part: Componen
     Connections go to the ports of the same names, and inputs keep their sources. A connection to
     an optional port that the new part lacks is dropped, and `summary()` lists it.
     """
+    if hasattr(type(system), "_as_system"):
+        system = system._as_system()
     if not isinstance(system, ComponentBase):
-        if not hasattr(type(system), "_as_system"):
-            raise ModelError(f"ac.replace takes a system or a compiled model, not {system!r}.")
-        return cast(System, replace(system._as_system(), path, part))
-    system = cast(System, system)
+        raise ModelError(f"ac.replace takes a system or a compiled model, not {system!r}.")
     if not isinstance(part, ComponentBase):
         hint = f"; create one with {part.__name__}(...)" if isinstance(part, type) else ""
         raise ModelError(f"ac.replace puts a part in, and {part!r} is none{hint}.")
@@ -57,7 +56,7 @@ def replace(system: System | Compiled, path: str | ComponentBase, part: Componen
     exchange.check_independent(part, outside)
     for _, owner in _list_parts(system):
         exchange.apply(owner)
-    return system
+    return cast(System, system)
 
 
 def _list_parts(

@@ -11,6 +11,7 @@ from acausal.compiler.structure.reduction import build_unreduced
 from acausal.core.arrays import Floats, Indices, indices, joined, mask_of, positions
 from acausal.core.errors import ModelError, StartError, listing
 from acausal.core.knowns import TIME
+from acausal.core.wording import format_amount
 from acausal.ir.names import ORDERS
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem, evaluate
@@ -174,9 +175,8 @@ def describe_values(program: Program, z: Floats, places: Indices, limit: int = 6
 
 
 def _describe_value(program: Program, slot: int, value: float) -> str:
-    unit = program.flat.names.slot_unit(slot)
-    text = f"{program.flat.names.slot_path(slot)} = {value + 0.0:.7g}"
-    return f"{text} {unit}" if unit not in (None, "1") else text
+    names = program.flat.names
+    return f"{names.slot_path(slot)} = {format_amount(value, names.slot_unit(slot) or '', 7)}"
 
 
 def _list_parameters(program: Program, p: ParameterArray, origins: Indices) -> list[str]:

@@ -145,7 +145,7 @@ class Traces:
 def _may_hold(names: Names, cls: type[ComponentBase]) -> bool:
     """Return whether a translated model has a part of this class. It knows only their names."""
     is_named = any(each.class_name == cls.__name__ for each in names.declarations)
-    return is_named or any(_may_hold(names, subclass) for subclass in type.__subclasses__(cls))
+    return is_named or any(_may_hold(names, subclass) for subclass in cls.__subclasses__())
 
 
 def _run_equations(part: ComponentBase, tracer: Tracer, title: str) -> Trace:
