@@ -12,16 +12,14 @@ import numpy as np
 from acausal.compiler.flat.batches import Batch, find_discrete_states, find_incidence
 from acausal.compiler.flat.event_tables import NONE, Events
 from acausal.compiler.flat.flat_model import FlatModel
+from acausal.compiler.structure.dependencies import Dependencies, Edges, join_edges
 from acausal.compiler.structure.diagnostics import describe_discrete_states
 from acausal.compiler.structure.nodal import NodalSystem
 from acausal.core.arrays import Indices, Mask, indices, joined, mask_of
 from acausal.core.errors import ModelError
-from acausal.core.knowns import PIECE
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import label_components, search
 from acausal.symbolic.nodes import TIME_OR_FLAG, Node, rewrite
-
-Edges = tuple[Indices, Indices]
 
 
 class ActionOrder(NamedTuple):
@@ -39,8 +37,8 @@ def order_actions(flat: FlatModel, system: NodalSystem) -> ActionOrder:
         raise ModelError(describe_refused_target(flat, refused[0]))
     if sets.sum() < 2:
         return ActionOrder(indices(~sets), *[indices([])] * 3)
-    graph = _ActionGraph(flat.events, system, sets)
-    tails, heads = _join_edges(graph.direct, graph.switched, graph.writes)
+    graph = _ActionGraph(flat.events, system)
+    tails, heads = join_edges(graph.direct, graph.switched, graph.writes)
     loop = label_components(tails, heads, graph.size, strong=True)
     stage = _compute_stages(loop[tails], loop[heads], loop[graph.actions], sets)
     sequence = ActionOrder(stage, *graph.find_waits(loop))
@@ -48,46 +46,24 @@ def order_actions(flat: FlatModel, system: NodalSystem) -> ActionOrder:
     return sequence
 
 
-class _ActionGraph:
-    """The dependencies among the places of z and of the knowns, formulas, and actions."""
+class _ActionGraph(Dependencies):
+    """The dependencies within one event time. The `direct` ones pass through no other event."""
 
-    def __init__(self, events: Events, system: NodalSystem, sets: Mask) -> None:
-        self._p, self._first_known = system.recipe.values, len(system.unknowns) + 1
-        logic = self._first_known + events.known_count
-        values = logic + events.logic_count
-        self.size = values + events.value_count + len(sets)
-        self.actions = np.arange(self.size - len(sets), self.size)
-        table, first_known, timed = events.actions, self._first_known, events.time_events
-        targets = np.where(
-            table.discrete != NONE, first_known + table.discrete, system.find_places(table.slot)
-        )
-        self.writes = self.actions[sets], targets[sets]
+    def __init__(self, events: Events, system: NodalSystem) -> None:
+        super().__init__(events, system, system.recipe.values)
         read = find_discrete_states(system.batches, self._p, in_partials=True)
-        in_partials = mask_of(self.size, first_known + read)
-        self._is_mode = in_partials & ~mask_of(self.size, targets[sets])
-        self.direct = _join_edges(
-            *self._trace_equations(system, targets[sets & (table.discrete == NONE)]),
-            *self._list_reads(events.logic, logic + np.arange(events.logic_count)),
-            *self._list_reads(system.values, values + np.arange(events.value_count)),
-            (logic + events.definitions.formula, first_known + events.definitions.position),
-            (values + table.formula[sets], self.actions[sets]),
-        )
-        located = events.state_events
-        has_level = located.kind != PIECE  # the breakpoints of a table are no row of `logic`
-        self.switched = _join_edges(
-            (system.find_places(located.slot), first_known + located.position),
-            (logic + located.level[has_level], first_known + located.position[has_level]),
-            *[(logic + rows, first_known + timed.position) for rows in timed[2:]],
-            (first_known + table.trigger, self.actions),
-        )
+        in_partials, targets = mask_of(self.size, self._first_known + read), self.writes[1]
+        self._is_mode = in_partials & ~mask_of(self.size, targets)
+        equations = self._trace_equations(system, targets[targets < self._first_known])
+        self.direct = join_edges(*equations, self._formula_edges)
 
     def find_waits(self, loop: Indices) -> tuple[Indices, Indices, Indices]:
         """Return the actions in loops, the actions that read their targets, and how directly."""
-        everything = _join_edges(self.direct, self.switched)
+        everything = join_edges(self.direct, self.switched)
         is_signal = ~self._is_mode[everything[0]]
         signals = everything[0][is_signal], everything[1][is_signal]
         pairs = [self._find_readers(edges, loop) for edges in (everything, signals, self.direct)]
-        return *_join_edges(*pairs), np.repeat(np.arange(3), [len(first) for first, _ in pairs])
+        return *join_edges(*pairs), np.repeat(np.arange(3), [len(first) for first, _ in pairs])
 
     def _find_readers(self, edges: Edges, loop: Indices) -> Edges:
         """Pair writers with readers. Loops are disjoint, so one search serves an action of each."""
@@ -105,7 +81,7 @@ class _ActionGraph:
             later = later[target_of[later] != target_of[writer[loop[later]]]]
             pairs.append((writer[loop[later]] - self.actions[0], later - self.actions[0]))
             waiting = np.setdiff1d(waiting, firsts)
-        return _join_edges(*pairs)
+        return join_edges(*pairs)
 
     def _trace_equations(self, system: NodalSystem, assigned: Indices) -> list[Edges]:
         """Return the edges of G. A row determines one unknown, and a state only if it must."""
@@ -115,16 +91,8 @@ class _ActionGraph:
         is_plain = is_open & (system.unknowns.derivative[places] < 0)
         plain = match(rows[is_plain], places[is_plain], shape)
         determined = match(rows[is_open], places[is_open], shape, plain).column_of
-        batches, spare_place = list(map(_drop_present_reads, system.batches)), shape[1]
-        return self._list_reads(batches, np.where(determined < 0, spare_place, determined))
-
-    def _list_reads(self, batches: list[Batch], vertex_of_row: Indices) -> list[Edges]:
-        edges = []
-        for batch in batches:
-            discrete = self._first_known + batch.find_discrete_positions(self._p, batch.template)
-            read = np.hstack([batch.slots, discrete])
-            edges.append((read.ravel(), np.repeat(vertex_of_row[batch.rows], read.shape[1])))
-        return edges
+        determined[determined < 0] = shape[1]  # the spare place
+        return [self._list_reads(_drop_present_reads(b), determined) for b in system.batches]
 
 
 def _drop_present_reads(batch: Batch) -> Batch:
@@ -135,10 +103,6 @@ def _drop_present_reads(batch: Batch) -> Batch:
 
     has_time = batch.template.reads & TIME_OR_FLAG
     return batch.with_template(rewrite(batch.template, rule)) if has_time else batch
-
-
-def _join_edges(*edges: Edges) -> Edges:
-    return joined([tails for tails, _ in edges]), joined([heads for _, heads in edges])
 
 
 def _compute_stages(tails: Indices, heads: Indices, actions: Indices, sets: Mask) -> Indices:

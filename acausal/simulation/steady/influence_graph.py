@@ -6,6 +6,7 @@ from acausal.compiler.flat.batches import Batch, find_incidence, select_rows
 from acausal.compiler.flat.event_tables import NONE
 from acausal.compiler.flat.flat_model import FlatModel
 from acausal.compiler.structure.aliases import GROUND
+from acausal.compiler.structure.dependencies import Dependencies, join_edges
 from acausal.compiler.structure.terms import find_unlocated_switches
 from acausal.core.arrays import Indices, Mask, indices, joined, mask_of
 from acausal.core.knowns import FLOOR
@@ -14,28 +15,19 @@ from acausal.simulation.program import Program
 from acausal.sparse.matching import match
 from acausal.sparse.pattern import label_components, search
 from acausal.symbolic.calculus import differentiate
-from acausal.symbolic.nodes import TIME, parameter, variable, walk
+from acausal.symbolic.nodes import TIME, parameter, variable
 from acausal.tables.parameter_array import ParameterArray
 
-_Edges = tuple[Indices, Indices]
 
-
-class InfluenceGraph:
-    """A directed graph that holds for all modes.
-
-    Its vertices are the places of a point (z, then the knowns), the formulas of the events, and the
-    actions of `when`. A state and its derivative are one vertex.
-    """
+class InfluenceGraph(Dependencies):
+    """The dependencies over a whole run, in all modes. A state and its derivative are one."""
 
     def __init__(self, program: Program, p: ParameterArray, states: Indices) -> None:
         system, events = program.system, program.flat.events
-        self._program, self._system, self._events, self._p = program, system, events, p
-        self._first_known = first_known = len(system.unknowns) + 1
-        logic = first_known + events.known_count
-        values = logic + events.logic_count
-        self.actions = values + events.value_count + np.arange(len(events.actions.trigger))
-        self._size = values + events.value_count + len(self.actions)
-        self._vertex = np.arange(self._size)
+        super().__init__(events, system, p)
+        self._program, self._system, self._events = program, system, events
+        first_known, schedules, pre = self._first_known, events.schedules, events.pre_values
+        self._vertex = np.arange(self.size)
         self._vertex[system.unknowns.derivative[states]] = states
         rows, places = find_incidence(system.batches)
         rows, places = rows[places != GROUND], self._vertex[places[places != GROUND]]
@@ -43,17 +35,24 @@ class InfluenceGraph:
         self._determined = indices(np.where(matched < 0, GROUND, matched))  # by each row of G
         self._formulas = [
             (system.batches, self._determined),
-            (events.logic, logic + np.arange(events.logic_count)),
-            (system.values, values + np.arange(events.value_count)),
+            (events.logic, self._logic),
+            (system.values, self._values),
         ]
         self._watchers = [
             (table.slot[table.slot != NONE], first_known + table.position[table.slot != NONE])
             for table in (events.state_events, events.pre_values, events.delays)
         ]
-        edges = [self._list_reads(b, own) for batches, own in self._formulas for b in batches]
-        edges += [(system.find_places(slots), heads) for slots, heads in self._watchers]
-        edges += self._list_event_edges(logic, values)
-        tails, heads = (self._vertex[joined([edge[end] for edge in edges])] for end in (0, 1))
+        of_discrete = pre.discrete != NONE
+        edges = join_edges(
+            self._formula_edges,
+            self.switched,
+            self.writes,
+            *[self._list_reads(batch, self._determined) for batch in system.batches],
+            *[(system.find_places(slots), heads) for slots, heads in self._watchers],
+            *[(self._logic[rows], first_known + schedules.position) for rows in schedules[3:]],
+            (first_known + pre.discrete[of_discrete], first_known + pre.position[of_discrete]),
+        )
+        tails, heads = self._vertex[edges[0]], self._vertex[edges[1]]
         is_real = (tails != GROUND) & (heads != GROUND)
         self._tails, self._heads = tails[is_real], heads[is_real]
 
@@ -66,12 +65,12 @@ class InfluenceGraph:
 
         An action that only affects its own condition, as on a first sample, is in no loop.
         """
-        labels = label_components(self._tails, self._heads, self._size, strong=True)
-        has_z = mask_of(self._size, labels[: self._first_known])
-        is_looped = (np.bincount(labels, minlength=self._size) > 1) & has_z
+        labels = label_components(self._tails, self._heads, self.size, strong=True)
+        has_z = mask_of(self.size, labels[: self._first_known])
+        is_looped = (np.bincount(labels, minlength=self.size) > 1) & has_z
         is_value = ~np.isin(self._tails, self.find_vertices(self._events.actions.trigger))
         edges = self._tails[is_value], self._heads[is_value]
-        own = label_components(*edges, self._size, strong=True)
+        own = label_components(*edges, self.size, strong=True)
         return np.asarray(is_looped[labels] | (np.bincount(own)[own] > 1))
 
     def find_moved_by(self, parameters: Indices) -> Mask:
@@ -86,7 +85,7 @@ class InfluenceGraph:
             own = self._system.slots.find_or_ground(slots)
             is_moved = np.isin([aliases.scale[own], aliases.offset[own]], parameters).any(axis=0)
             roots.append(heads[is_moved])
-        return search(self._tails, self._heads, self._size, joined(roots))[0]
+        return search(self._tails, self._heads, self.size, joined(roots))[0]
 
     def find_seen_in(self, slots: Indices) -> Mask:
         """Return the vertices that can influence these slots of the flat model."""
@@ -111,13 +110,13 @@ class InfluenceGraph:
         """Return whether a periodic source or switch changes how the states act on each other."""
         periodic = self._events.time_events.position[self._events.time_events.kind == FLOOR]
         sources = self.find_vertices(joined([[TIME.value], periodic]))
-        is_moved = search(self._tails, self._heads, self._size, states)[0]
+        is_moved = search(self._tails, self._heads, self.size, states)[0]
         is_modulating = self.find_modulators(indices([]), is_moved, self.find_reaching(states))
         return bool(is_modulating[sources].any())
 
     def find_reaching(self, vertices: Indices) -> Mask:
         """Return the vertices that can influence these."""
-        return search(self._heads, self._tails, self._size, vertices)[0]
+        return search(self._heads, self._tails, self.size, vertices)[0]
 
     def find_modulators(self, parameters: Indices, is_moved: Mask, is_seen: Mask) -> Mask:
         """Return the outside vertices that set the gains between the moved and the seen ones."""
@@ -131,34 +130,6 @@ class InfluenceGraph:
                     gain = batch.take(is_used).with_template(differentiate(batch.template, leaf))
                     roots.append(self._vertex[self._list_reads(gain, self._determined)[0]])
         return self.find_reaching(joined(roots)[~is_moved[joined(roots)]])
-
-    def _list_reads(self, batch: Batch, vertex_of_row: Indices) -> _Edges:
-        positions = batch.find_discrete_positions(self._p, batch.template)
-        read = np.hstack([batch.slots, self._first_known + positions])
-        if any(node.op in ("sin", "cos") and TIME in walk(node) for node in walk(batch.template)):
-            read = np.column_stack([read, np.full(len(batch), self._first_known + TIME.value)])
-        return read.ravel(), np.repeat(vertex_of_row[batch.rows], read.shape[1])
-
-    def _list_event_edges(self, logic: int, values: int) -> list[_Edges]:
-        events, first_known = self._events, self._first_known
-        actions, time_events, schedules = events.actions, events.time_events, events.schedules
-        pre_values, state_events = events.pre_values, events.state_events
-        sets = (actions.discrete != NONE) | (actions.slot != NONE)
-        of_discrete = pre_values.discrete != NONE
-        sources, copies = pre_values.discrete[of_discrete], pre_values.position[of_discrete]
-        compares = ~np.isin(state_events.position, events.pieces.position)
-        places = self._system.find_places(actions.slot)
-        targets = np.where(actions.discrete != NONE, first_known + actions.discrete, places)
-        return [
-            (logic + events.definitions.formula, first_known + events.definitions.position),
-            (logic + state_events.level[compares], first_known + state_events.position[compares]),
-            *[(logic + rows, first_known + time_events.position) for rows in time_events[2:]],
-            *[(logic + rows, first_known + schedules.position) for rows in schedules[3:]],
-            (first_known + sources, first_known + copies),
-            (first_known + actions.trigger, self.actions),
-            (values + actions.formula[sets], self.actions[sets]),
-            (self.actions[sets], targets[sets]),
-        ]
 
 
 def find_sampled_loops(program: Program, p: ParameterArray, states: Indices) -> list[str]:
