@@ -70,14 +70,14 @@ def store_delay_piece(run: RunState) -> None:
     delays.starts[piece], delays.lengths[piece] = start, integrator.last_h
     delays.size += 1
     for k in range(delays.count):
-        load_curve(curve, integrator, delays.places[k], delays.scales[k], delays.offsets[k])
+        load_curve(curve, delays.places[k], delays.scales[k], delays.offsets[k])
         jump = abs(value_at(curve, -1.0) - interpolate_past(delays, k, piece - 1, start))
         tolerance = abs(delays.scales[k]) * compute_tolerance(run.problem, delays.places[k])
         line = piece * delays.count + k
         delays.jumps[line] = integrator.steps_since_restart == 1 and jump > tolerance
         set_line(delays.terms, line, 1.0, curve.terms, 0, TERMS)
     if integrator.has_sens:
-        sensitivity_jumps.store_delay_sens(run.sens_jumps, curve, integrator)
+        sensitivity_jumps.store_delay_sens(run.sens_jumps, curve)
 
 
 @routine
@@ -91,16 +91,14 @@ def find_event(run: RunState) -> int:
     if run.crossings_left == 0:
         run.due = REQUEST  # the modes are checked once more, at the end of the step
     elif found.state_events.count:
-        root_finding.find_crossing(found, integrator, run.reached, run.horizon)
+        root_finding.find_crossing(found, run.reached, run.horizon)
         if found.index >= 0:
-            status = root_finding.refine_crossing(found, integrator, run.reached)
+            status = root_finding.refine_crossing(found, run.reached)
             if status != OK:
                 return status
             elapsed = to_elapsed(integrator, found.u)
             is_earlier = found.index >= 0 and run.due == TIME_EVENT and elapsed < run.horizon
-            if is_earlier and root_finding.can_join_time_event(
-                found, integrator, run.horizon - elapsed
-            ):
+            if is_earlier and root_finding.can_join_time_event(found, run.horizon - elapsed):
                 elapsed, found.u = run.horizon, to_u(integrator, run.horizon)
             if found.index >= 0 or elapsed > run.reached:
                 _set_horizon(run, elapsed, STATE_EVENT if found.index >= 0 else NOTHING)
@@ -157,15 +155,15 @@ def begin_event(run: RunState) -> int:
     if integrator.has_sens:
         jumps, u = run.sens_jumps, to_u(integrator, run.horizon) if is_in_step else 0.0
         sensitivity_jumps.update_logic_sens(jumps, run.iteration)
-        choose_shift(jumps.shifts, found, integrator, cause >= 0, is_timed)
-        sensitivity_jumps.add_time_shift(jumps, run.curve, integrator, u, is_in_step)
+        choose_shift(jumps.shifts, found, cause >= 0, is_timed)
+        sensitivity_jumps.add_time_shift(jumps, run.curve, u, is_in_step)
     for k in range(run.request_count):
         set_discrete(problem, run.request_positions[k], run.requests[k])
     if run.due == CONFLICT or (problem.has_delays and _let_delays_jump(run)):
         problem.is_stale = problem.has_changed = 1
     run.is_in_event, run.crossings_left = 1, run.crossings_left - (run.crossings_left > 0)
     if run.due == STATE_EVENT or is_timed:
-        status = root_finding.apply_crossings(found, integrator)
+        status = root_finding.apply_crossings(found)
     if status == CHATTER and run.crossings_left >= 0:  # it may go on chattering once per fixed step
         run.crossings_left, status = 0, OK
     return status
@@ -210,7 +208,7 @@ def continue_event(run: RunState) -> int:
         return status
     problem.has_changed |= has_sens and output.every_step  # the restart records the sensitivities
     has_reset, is_ending = iteration.actions.has_reset != 0, iteration.actions.ending >= 0
-    root_finding.note_end_of_event(run.crossing, run.integrator, has_reset)
+    root_finding.note_end_of_event(run.crossing, has_reset)
     run.is_in_event, run.due, run.reached, run.is_scanned = 0, NOTHING, run.horizon, 0
     if output.every_step:
         if iteration.is_logged or problem.has_changed:

@@ -107,7 +107,7 @@ def _scan_step(run: RunState) -> int:
 def _check_limits(run: RunState) -> int:
     if run.integrator.last_h == 0:
         interpolate_at(run.integrator, 0.0)
-    is_violated = find_violation(run.limits, run.curve, run.integrator, run.reached, run.horizon)
+    is_violated = find_violation(run.limits, run.curve, run.reached, run.horizon)
     run.is_limit_check_due = is_violated
     return LIMIT_VIOLATED if is_violated else OK
 
@@ -228,7 +228,7 @@ def _step(run: RunState) -> int:
     tols.span = run.end - integrator.start
     integrator.max_step = min(run.max_step, run.max_step_share * tols.span)
     if run.has_peaks:
-        limit = find_peak_step_limit(run.peaks, run.curve, integrator)
+        limit = find_peak_step_limit(run.peaks, run.curve)
         integrator.max_step = min(integrator.max_step, limit)
     status = event_handling.prepare_events_for_step(run) if run.has_events else OK
     status = take_step(run.method, integrator, stop) if status == OK else status

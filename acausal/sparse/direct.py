@@ -12,7 +12,7 @@ from acausal.sparse.factors import LU
 from acausal.sparse.lu import (
     FACTORED,
     NEEDS_MEMORY,
-    can_continue,
+    choose_pivot,
     factor,
     finish_pivots,
     forget_pivots,
@@ -94,32 +94,31 @@ def _factor_with_noise(lu: LU, lower_noise: Floats, seed: Ints) -> int:
     scale_rows(lu)
     forget_pivots(lu)
     for j in range(lu.size):
-        first = reach(lu, j)
-        if not can_continue(lu, j, first):
+        if not reach(lu, j):
             return NEEDS_MEMORY
-        row = _eliminate_column(lu, j, first, lower_noise, seed)
+        _eliminate_column(lu, j, lower_noise, seed)
+        row = choose_pivot(lu, j, _DIAGONAL_THRESHOLD)
         inverse, below = 1.0 / lu.work[row] if row >= 0 else 0.0, lu.lower_starts[j]
-        for place in range(first, lu.size):
+        for place in range(lu.first_reached, lu.size):
             other = lu.reached[place]
             if row >= 0 and lu.step_of_row[other] < 0 and other != row:
                 noise = lu.magnitude[other] - lu.work[other] * inverse * lu.magnitude[row]
                 lower_noise[below] = noise * inverse
                 below += 1
-        store_column(lu, j, first, row, inverse)
+        store_column(lu, j, row, inverse)
     finish_pivots(lu)
     return FACTORED
 
 
 @routine
-def _eliminate_column(lu: LU, j: int, first: int, lower_noise: Floats, seed: Ints) -> int:
-    """Eliminate column j. Return the pivot row, or -1 if only noise is left."""
+def _eliminate_column(lu: LU, j: int, lower_noise: Floats, seed: Ints) -> None:
+    """Eliminate column j, and set the entries that are only noise to zero."""
     value, noise = lu.work, lu.magnitude
     for k in range(lu.starts[j], lu.starts[j + 1]):
         row = lu.rows[k]
         value[row] = lu.values[k] * lu.row_scale[row]
         noise[row] = value[row] * _sample_noise(seed)
-    best_row, best, diagonal = -1, 1e-300, 0.0
-    for place in range(first, lu.size):
+    for place in range(lu.first_reached, lu.size):
         row = lu.reached[place]
         if abs(value[row]) <= _MARGIN * abs(noise[row]):
             value[row] = noise[row] = 0.0
@@ -130,11 +129,6 @@ def _eliminate_column(lu: LU, j: int, first: int, lower_noise: Floats, seed: Int
                 value[target] -= change
                 noise[target] -= lu.lower[k] * noise[row] + lower_noise[k] * value[row]
                 noise[target] += change * _sample_noise(seed)
-        else:
-            diagonal = abs(value[row]) if row == j else diagonal
-            if abs(value[row]) > best:
-                best_row, best = row, abs(value[row])
-    return j if diagonal >= _DIAGONAL_THRESHOLD * best else best_row
 
 
 @routine

@@ -52,7 +52,8 @@ class LU(Record):
 
     work: Floats
     magnitude: Floats
-    reached: Ints
+    reached: Ints  # from `first_reached` on: the rows of one column, in elimination order
+    first_reached: int
     stack: Ints
     cursor: Ints
     seen_in: Ints

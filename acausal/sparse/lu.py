@@ -25,7 +25,7 @@ _DIAGONAL_THRESHOLD = 0.01  # the diagonal is the pivot if it has this share of 
 _MAX_MULTIPLIER = 1e3  # a larger one means that a reused pivot is too small
 _CANCELLED = 2e-15  # a sum this small relative to its terms is rounding error, and no pivot
 _FLUSHED = 4e-15  # the same, for entries that are set to zero in a matrix that may be singular
-_MUCH_FILL = 4  # multiplications for each entry of the factors
+MUCH_FILL = 4  # multiplications for each entry of the factors
 
 
 @entry
@@ -113,8 +113,8 @@ def forget_pivots(lu: LU) -> None:
 
 
 @routine
-def reach(lu: LU, j: int) -> int:
-    """Put the rows that column j touches into `reached[first:]`, in elimination order."""
+def reach(lu: LU, j: int) -> bool:
+    """List the rows that column j touches. Return false at Ctrl-C, or if the factors are full."""
     first = lu.size
     for k in range(lu.starts[j], lu.starts[j + 1]):
         depth = 0 if lu.seen_in[lu.rows[k]] != j else -1
@@ -137,21 +137,16 @@ def reach(lu: LU, j: int) -> int:
                 depth -= 1
                 first -= 1
                 lu.reached[first] = row
-    return first
-
-
-@routine
-def can_continue(lu: LU, j: int, first: int) -> bool:
-    """Return false at Ctrl-C, or if the factors have no memory for the rows that were reached."""
+    lu.first_reached = first
     lu.is_full = max(lu.lower_starts[j], lu.upper_starts[j]) + lu.size - first > lu.capacity
     return not (is_interrupted(lu, lu.size - first) or lu.is_full)
 
 
 @routine
-def store_column(lu: LU, j: int, first: int, pivot_row: int, inverse_pivot: float) -> None:
+def store_column(lu: LU, j: int, pivot_row: int, inverse_pivot: float) -> None:
     """Move the eliminated column from `work` into the factors."""
     below, above = lu.lower_starts[j], lu.upper_starts[j]
-    for place in range(first, lu.size):
+    for place in range(lu.first_reached, lu.size):
         row = lu.reached[place]
         if lu.step_of_row[row] >= 0:
             lu.upper_rows[above], lu.upper[above] = lu.step_of_row[row], lu.work[row]
@@ -208,27 +203,32 @@ def _factor_with_pivoting(lu: LU) -> int:
     forget_pivots(lu)
     lu.operations = 0
     for j in range(lu.size):
-        first = reach(lu, j)
-        if not can_continue(lu, j, first):
+        if not reach(lu, j):
             return NEEDS_MEMORY
-        _eliminate_column(lu, j, first)
-        pivot_row = _choose_pivot(lu, j, first)
+        _eliminate_column(lu, j)
+        pivot_row = choose_pivot(lu, j, _DIAGONAL_THRESHOLD)
         if pivot_row < 0 and not lu.may_drop:
             return SINGULAR
-        store_column(lu, j, first, pivot_row, 1.0 / lu.work[pivot_row] if pivot_row >= 0 else 0.0)
+        store_column(lu, j, pivot_row, 1.0 / lu.work[pivot_row] if pivot_row >= 0 else 0.0)
     finish_pivots(lu)
     lu.has_pivots = lu.nullity == 0
-    entries = lu.size + lu.lower_starts[lu.size] + lu.upper_starts[lu.size]
-    if lu.has_pivots and lu.operations > _MUCH_FILL * entries:
+    if lu.has_pivots and not is_factoring_cheap(lu, MUCH_FILL):
         find_supernodes(lu)
     return FACTORED
 
 
 @routine
-def _eliminate_column(lu: LU, j: int, first: int) -> None:
+def is_factoring_cheap(lu: LU, per_entry: int) -> bool:
+    """Return whether a factorisation takes at most this many multiplications for each entry."""
+    entries = lu.size + lu.lower_starts[lu.size] + lu.upper_starts[lu.size]
+    return bool(lu.operations <= per_entry * entries)
+
+
+@routine
+def _eliminate_column(lu: LU, j: int) -> None:
     for k in range(lu.starts[j], lu.starts[j + 1]):
         lu.work[lu.rows[k]] = lu.values[k] * lu.row_scale[lu.rows[k]]
-    for place in range(first, lu.size):
+    for place in range(lu.first_reached, lu.size):
         row = lu.reached[place]
         if lu.may_drop and abs(lu.work[row]) <= _FLUSHED * lu.magnitude[row]:
             lu.work[row] = 0.0  # otherwise it could grow into a pivot of a singular matrix
@@ -243,9 +243,10 @@ def _eliminate_column(lu: LU, j: int, first: int) -> None:
 
 
 @routine
-def _choose_pivot(lu: LU, j: int, first: int) -> int:
+def choose_pivot(lu: LU, j: int, threshold: float) -> int:
+    """Return row j if it has this share of the largest entry, or else the row of that, or -1."""
     best_row, best, diagonal = -1, 1e-300, 0.0
-    for place in range(first, lu.size):
+    for place in range(lu.first_reached, lu.size):
         row = lu.reached[place]
         size = abs(lu.work[row])
         if lu.step_of_row[row] < 0 and size > _CANCELLED * lu.magnitude[row]:
@@ -253,7 +254,7 @@ def _choose_pivot(lu: LU, j: int, first: int) -> int:
                 best_row, best = row, size
             if row == j:
                 diagonal = size
-    return j if diagonal >= _DIAGONAL_THRESHOLD * best else best_row
+    return j if diagonal >= threshold * best else best_row
 
 
 @routine

@@ -96,7 +96,7 @@ class _MatchingWork(Record):
 
 
 @entry
-def _match(work: _MatchingWork) -> int:
+def _match(work: _MatchingWork) -> None:
     for k in range(work.entry_count):
         row, column = work.entry_rows[k], work.entry_columns[k]
         if work.column_of[row] < 0 and work.row_of[column] < 0:
@@ -109,7 +109,6 @@ def _match(work: _MatchingWork) -> int:
         for root in range(work.row_count):
             if work.column_of[root] < 0:
                 gained += _augment(work, root, phase)
-    return phase
 
 
 @routine

@@ -13,14 +13,7 @@ from acausal.core.arrays import Floats, Indices, Mask, floats, indices, position
 from acausal.native.routines import entry, routine
 from acausal.sparse.direct import OrderedLU
 from acausal.sparse.factors import LU
-from acausal.sparse.lu import (
-    FACTORED,
-    NEEDS_MEMORY,
-    can_continue,
-    forget_pivots,
-    reach,
-    store_column,
-)
+from acausal.sparse.lu import FACTORED, NEEDS_MEMORY, forget_pivots, reach, store_column
 from acausal.sparse.pattern import find_distinct_entries
 
 _PRIME = 2147483629  # products fit in 63 bits, and residues are exact in the LU's float arrays
@@ -80,12 +73,11 @@ def _factor(lu: LU) -> int:
     """Eliminate, and leave a generic null vector in `work`."""
     forget_pivots(lu)
     for j in range(lu.size):
-        first = reach(lu, j)
-        if not can_continue(lu, j, first):
+        if not reach(lu, j):
             return NEEDS_MEMORY
-        pivot_row = _eliminate_column(lu, j, first)
+        pivot_row = _eliminate_column(lu, j)
         inverse = _invert(int(lu.work[pivot_row])) if pivot_row >= 0 else 0
-        store_column(lu, j, first, pivot_row, 1.0)
+        store_column(lu, j, pivot_row, 1.0)
         lu.inverse_pivots[j] = inverse
         for k in range(lu.lower_starts[j], lu.lower_starts[j + 1]):
             lu.lower[k] = int(lu.lower[k]) * inverse % _PRIME
@@ -94,12 +86,12 @@ def _factor(lu: LU) -> int:
 
 
 @routine
-def _eliminate_column(lu: LU, j: int, first: int) -> int:
+def _eliminate_column(lu: LU, j: int) -> int:
     """Eliminate column j. Return the pivot row, or -1 if the column has become zero."""
     for k in range(lu.starts[j], lu.starts[j + 1]):
         lu.work[lu.rows[k]] = lu.values[k]
     pivot_row = -1
-    for place in range(first, lu.size):
+    for place in range(lu.first_reached, lu.size):
         row = lu.reached[place]
         step, known = lu.step_of_row[row], lu.work[row]
         if known == 0:

@@ -13,7 +13,7 @@ from acausal.analysis.runs.storage import Spool
 from acausal.analysis.runs.traces import Trace, interpolate
 from acausal.analysis.runs.tracing import FINE_LINE_ERROR, MEMORY_REMEDY, TooManyTimesError
 from acausal.core.arrays import Floats, Mask, measure_ranges
-from acausal.runtime.output.thinning import LINE_ERROR, find_reaches
+from acausal.runtime.output.thinning import LINE_ERROR, Chords, find_reaches
 from acausal.simulation.memory import describe_shortage
 
 _CHORD_ERROR = LINE_ERROR - FINE_LINE_ERROR  # of a range
@@ -32,8 +32,10 @@ class TraceDetail(NamedTuple):
 def find_detail(trace: Trace, is_even: Mask) -> TraceDetail:
     t, values = trace.t, trace.values
     allowed = np.maximum(_CHORD_ERROR * measure_ranges(values), _NOISE_MARGIN * trace.noise)
+    chords = Chords(t, values, allowed, is_even)
+    find_reaches(chords)
     # Any chord that starts before the next sample must end within the reach of this one.
-    reaches = find_reaches(t, values, allowed, is_even)[:-1]
+    reaches = chords.reaches[:-1]
     windows = np.array([t[1:], reaches])[:, np.isfinite(reaches)]
     if not is_even[-1]:  # the run ends early, and its curve shall go up to its last values
         windows = np.column_stack([windows, _find_last_window(trace, allowed, is_even)])

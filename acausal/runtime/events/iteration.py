@@ -117,7 +117,7 @@ def iterate_event(event: EventIteration, system: SquareSystem) -> int:
     if event.phase == UNDER_IMPULSE:
         _compute_impulses(event, system)
         return AT_IMPULSE if event.reports_impulses else OK
-    if event.has_impulses and _causes_impulse(problem):
+    if event.has_impulses and causes_impulse(problem, problem.z, 1):
         # The modes are found under the impulse first, since no friction holds against it.
         copy(event.saved, problem.z, problem.z_size)
         set_impulse(problem, LARGE_FORCE)
@@ -131,9 +131,9 @@ def iterate_event(event: EventIteration, system: SquareSystem) -> int:
 def revise_modes(event: EventIteration, system: SquareSystem) -> int:
     """Return `OK` if all modes agree with the z that `system` has just given, or else `REPEAT`."""
     if state_events.is_mode_unsolvable(event.problem, system):
-        status = state_events.leave_singular_mode(event.state_events, event.problem, system)
+        status = state_events.leave_singular_mode(event.state_events, system)
     else:
-        status = state_events.flip_wrong_modes(event.state_events, event.logic, event.problem)
+        status = state_events.flip_wrong_modes(event.state_events)
     if status != REPEAT:
         return status
     status = update_logic(event.logic, event.problem)
@@ -186,11 +186,14 @@ def _find_changed_time_event(event: EventIteration) -> int:
 
 
 @routine
-def _causes_impulse(problem: Problem) -> bool:
+def causes_impulse(problem: Problem, point: Floats, width: int) -> bool:
+    """Return whether an impulse reads a discrete state, or a sensitivity, that has jumped."""
     for position in range(FIRST_DISCRETE, problem.known_count, DISCRETE_STRIDE):
-        is_new = problem.knowns[position] != problem.knowns[position + BEFORE_JUMP]
-        if is_new and problem.effects[position] & IN_IMPULSE:
-            return True
+        first = (problem.z_size + 1 + position) * width
+        for i in range(first, first + width):
+            is_new = point[i] != point[i + BEFORE_JUMP * width]
+            if is_new and problem.effects[position] & IN_IMPULSE:
+                return True
     return False
 
 
@@ -311,7 +314,7 @@ def guess_modes(event: EventIteration) -> int:
             events.flips[k] = 1
             events.max_indicator[k] = abs(events.scales[k]) * problem.nominal[events.places[k]]
         else:
-            mode = state_events.find_mode(events, logic, problem, k)
+            mode = state_events.find_mode(events, k)
             set_discrete(problem, events.positions[k], mode)
     return update_logic(logic, problem) if status == OK else status
 

@@ -5,7 +5,6 @@ from acausal.native.records import Record
 from acausal.native.routines import routine
 from acausal.runtime.integrators import curves
 from acausal.runtime.integrators.curves import NEVER, StepCurve
-from acausal.runtime.integrators.integrator import DaeIntegrator
 
 
 class LimitMonitor(Record):
@@ -22,36 +21,33 @@ class LimitMonitor(Record):
 
 
 @routine
-def _is_clearly_met(
-    limits: LimitMonitor, curve: StepCurve, integrator: DaeIntegrator, k: int
-) -> bool:
+def _is_clearly_met(limits: LimitMonitor, curve: StepCurve, k: int) -> bool:
     """Return whether a margin is far larger than all its differences. This test is quick."""
-    history, column, scale = integrator.history, curve.columns[limits.places[k]], limits.scales[k]
+    history, column = curve.integrator.history, curve.columns[limits.places[k]]
     if column < 0:
         return False
     differences = 0.0
     for order in range(1, history.order + 1):
         differences += abs(history.phi[order * history.size + column])
-    reach = 4 * integrator.last_h / history.psi[0] * abs(scale) * differences
-    return bool(scale * history.phi[column] + limits.offsets[k] > reach)
+    reach = 4 * curve.integrator.last_h / history.psi[0] * abs(limits.scales[k]) * differences
+    return bool(limits.scales[k] * history.phi[column] + limits.offsets[k] > reach)
 
 
 @routine
-def find_violation(
-    limits: LimitMonitor, curve: StepCurve, integrator: DaeIntegrator, start: float, end: float
-) -> bool:
+def find_violation(limits: LimitMonitor, curve: StepCurve, start: float, end: float) -> bool:
     """Return whether a margin fails between these elapsed times, or after a restart in z."""
-    problem, limits.failed, limits.elapsed = integrator.corrector.problem, -1, end
+    integrator, problem = curve.integrator, curve.integrator.corrector.problem
+    limits.failed, limits.elapsed = -1, end
     for k in range(limits.count):
         place, level = limits.places[k], -limits.allowances[k]
         if place:  # a variable that only touches its limit may pass it by the error of a step
             level -= abs(limits.scales[k]) * problem.atol[place]
         if integrator.last_h == 0:
             margin = limits.scales[k] * problem.z[place] + limits.offsets[k]
-        elif _is_clearly_met(limits, curve, integrator, k):
+        elif _is_clearly_met(limits, curve, k):
             continue
         else:
-            curves.load_curve(curve, integrator, place, limits.scales[k], limits.offsets[k])
+            curves.load_curve(curve, place, limits.scales[k], limits.offsets[k])
             margin = curve.terms[0] if limits.elapsed == integrator.elapsed else 1.0
             if curves.compute_lower_bound(curve) < level:
                 last = curves.to_u(integrator, limits.elapsed)

@@ -7,14 +7,16 @@ Two events coincide if the errors of the solution could explain the time between
 from acausal.core.knowns import FLOOR, PIECE, TIME
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
-from acausal.runtime.events.logic import DiscreteLogic, compute_mode
+from acausal.runtime.events.logic import compute_mode
 from acausal.runtime.events.state_events import (
     RESOLUTION,
     StateEventSet,
     compute_event_tolerance,
+    compute_indicator,
     compute_min_hysteresis,
     compute_min_indicator,
     compute_uncertainty,
+    get_mode,
     get_threshold,
     get_value,
 )
@@ -22,7 +24,6 @@ from acausal.runtime.integrators import curves
 from acausal.runtime.integrators.curves import NEVER, StepCurve
 from acausal.runtime.integrators.error_floors import propagate_errors
 from acausal.runtime.integrators.integrator import (
-    DaeIntegrator,
     compute_tiny_step,
     get_time,
     solve_at_event,
@@ -32,7 +33,6 @@ from acausal.runtime.problem import (
     IN_JACOBIAN,
     REACHES_EQUATIONS,
     ROUNDING,
-    Problem,
     scatter,
     set_discrete,
     set_time,
@@ -57,7 +57,6 @@ _MIN_DRIFT, _MAX_DRIFT = 1e-5, 1e-3  # of the range of a value, and of the run's
 
 class ZeroCrossing(Record):
     state_events: StateEventSet
-    logic: DiscreteLogic
     curve: StepCurve
     index: int  # of the event that was found, or `NO_STATE_EVENT`
     side: int
@@ -68,67 +67,54 @@ class ZeroCrossing(Record):
 
 
 @routine
-def find_crossing(found: ZeroCrossing, integrator: DaeIntegrator, start: float, end: float) -> None:
+def find_crossing(found: ZeroCrossing, start: float, end: float) -> None:
     """Find the first event between these elapsed times, on the polynomials of the last step."""
-    events, corrector = found.state_events, integrator.corrector
+    events, integrator = found.state_events, found.curve.integrator
     found.index, found.u = NO_STATE_EVENT, curves.to_u(integrator, end)
     first = curves.to_u(integrator, start)
     for k in range(events.count):
         column = found.curve.columns[events.places[k]]
         if column >= 0:
-            events.noise[k] = 0.1 * abs(events.scales[k]) * corrector.noise[column]
+            events.noise[k] = 0.1 * abs(events.scales[k]) * integrator.corrector.noise[column]
         for side in range(-1, 2, 2):
-            threshold = get_threshold(events, found.logic, corrector.problem, k, side)
+            threshold = get_threshold(events, k, side)
             if abs(threshold) < 1e300:
-                _search_indicator(found, integrator, k, side, threshold, first)
+                _search_indicator(found, k, side, threshold, first)
 
 
 @routine
-def _load_indicator(
-    found: ZeroCrossing, integrator: DaeIntegrator, k: int, side: int, at: float
-) -> None:
+def _load_indicator(found: ZeroCrossing, k: int, side: int, at: float) -> None:
     """Make the curve that of an indicator whose threshold is `at`."""
     events = found.state_events
     scale, offset = -side * events.scales[k], side * (at - events.offsets[k])
-    curves.load_curve(found.curve, integrator, events.places[k], scale, offset)
-
-
-@routine
-def _compute_indicator(found: ZeroCrossing, problem: Problem, k: int, side: int) -> float:
-    threshold = get_threshold(found.state_events, found.logic, problem, k, side)
-    return side * (threshold - get_value(found.state_events, problem, k))
+    curves.load_curve(found.curve, events.places[k], scale, offset)
 
 
 @routine
 def _search_indicator(
-    found: ZeroCrossing,
-    integrator: DaeIntegrator,
-    k: int,
-    side: int,
-    threshold: float,
-    first: float,
+    found: ZeroCrossing, k: int, side: int, threshold: float, first: float
 ) -> None:
     """Search one indicator from u = `first` on. Note its event if that is the earliest so far."""
-    events, curve, problem = found.state_events, found.curve, integrator.corrector.problem
-    _load_indicator(found, integrator, k, side, threshold)
+    events, curve = found.state_events, found.curve
+    _load_indicator(found, k, side, threshold)
     last, initial = curve.terms[0], curves.value_at(curve, first)
-    if events.is_rebounding[k] and initial < _compute_near_zone(events, problem, k):
+    if events.is_rebounding[k] and initial < _compute_near_zone(events, k):
         if curves.slope_at(curve, first) < 0:
             found.index, found.side, found.cause, found.u = k, side, REBOUNDED, first
             return
         events.is_rebounding[k] = 0
     events.max_indicator[k] = larger(events.max_indicator[k], abs(last))
-    least = compute_min_hysteresis(events, problem, k, threshold)
+    least = compute_min_hysteresis(events, k, threshold)
     hysteresis, curve.peak = larger(least, events.hysteresis[k]), last
     # After an event within the step, or on its way back, the curve may begin just below zero.
     is_excused = initial < 0 and (first > -1.0 or curves.slope_at(curve, first) > 0)
-    is_excused = is_excused and -initial < 100 * _compute_near_zone(events, problem, k)
+    is_excused = is_excused and -initial < 100 * _compute_near_zone(events, k)
     level = initial - hysteresis if is_excused else -hysteresis
     is_above = curves.compute_lower_bound(curve) >= level
     deep = NEVER if is_above else curves.find_first_below(curve, level, first, found.u)
     if events.entered_from[k] != -side or events.kinds[k] < FLOOR:
         events.peak[k] = larger(events.peak[k], curve.peak)
-    if _has_left_threshold(found, integrator, k, least):
+    if _has_left_threshold(found, k, least):
         events.stalls[k] = events.toggles[k] = 0
         events.hysteresis[k] *= initial < 0  # until it is back, another event must not flip it
     if deep != NEVER:
@@ -138,41 +124,39 @@ def _search_indicator(
             found.index, found.side, found.cause, found.u = k, side, CROSSED, u
             found.target = -least / 8 if was_above or initial < -hysteresis else -hysteresis
             found.deep = min(larger(deep, u + 1e-3), 0.0)
-    elif found.index < 0 and found.u == 0 and _has_arrived(found, integrator, k, side):
+    elif found.index < 0 and found.u == 0 and _has_arrived(found, k, side):
         found.index, found.side, found.cause, found.u = k, side, ARRIVED, 0.0
 
 
 @routine
-def _compute_near_zone(events: StateEventSet, problem: Problem, k: int) -> float:
+def _compute_near_zone(events: StateEventSet, k: int) -> float:
     """Return the indicator below which a value is still taken to be at its threshold."""
-    least = compute_min_hysteresis(events, problem, k, get_value(events, problem, k))
-    return compute_event_tolerance(events, problem, k) + 4 * larger(least, events.hysteresis[k])
+    least = compute_min_hysteresis(events, k, get_value(events, k))
+    return compute_event_tolerance(events, k) + 4 * larger(least, events.hysteresis[k])
 
 
 @routine
-def _has_left_threshold(
-    found: ZeroCrossing, integrator: DaeIntegrator, k: int, least: float
-) -> bool:
+def _has_left_threshold(found: ZeroCrossing, k: int, least: float) -> bool:
     """Judge the time since the last change. A brief excursion may be magnified noise."""
-    events, now = found.state_events, get_time(integrator)
-    is_brief = now - events.toggled_at[k] < _BRIEF * (now - found.logic.start)
-    return _is_peak_resolved(events, integrator.corrector.problem, k, least) and not is_brief
+    events, now = found.state_events, get_time(found.curve.integrator)
+    is_brief = now - events.toggled_at[k] < _BRIEF * (now - events.logic.start)
+    return _is_peak_resolved(events, k, least) and not is_brief
 
 
 @routine
-def _is_peak_resolved(events: StateEventSet, problem: Problem, k: int, least: float) -> bool:
+def _is_peak_resolved(events: StateEventSet, k: int, least: float) -> bool:
     """Return whether the indicator has risen above the errors. A bounce must only pass rounding."""
     if events.has_rebounded[k]:
         return bool(events.peak[k] > 100 * least)
     hysteresis = larger(least, events.hysteresis[k])
-    return bool(events.peak[k] > larger(4 * hysteresis, compute_uncertainty(events, problem, k)))
+    return bool(events.peak[k] > larger(4 * hysteresis, compute_uncertainty(events, k)))
 
 
 @routine
-def _has_arrived(found: ZeroCrossing, integrator: DaeIntegrator, k: int, side: int) -> bool:
+def _has_arrived(found: ZeroCrossing, k: int, side: int) -> bool:
     """Return whether the step ends on a threshold that counts as passed, as 1 does for `x >= 1`."""
-    events, terms = found.state_events, found.curve.terms
-    kind, mode = events.kinds[k], integrator.corrector.problem.knowns[events.positions[k]]
+    events, terms, integrator = found.state_events, found.curve.terms, found.curve.integrator
+    kind, mode = events.kinds[k], get_mode(events, k)
     is_within_mode = side < 0 if kind in (FLOOR, PIECE) else compute_mode(kind, 0.0) == mode
     if is_within_mode or events.hysteresis[k] > 0:
         return False
@@ -181,32 +165,31 @@ def _has_arrived(found: ZeroCrossing, integrator: DaeIntegrator, k: int, side: i
 
 
 @routine
-def refine_crossing(found: ZeroCrossing, integrator: DaeIntegrator, start: float) -> int:
+def refine_crossing(found: ZeroCrossing, start: float) -> int:
     """Move the crossing from the root of the polynomial to that of the solution of G.
 
     If the solution does not cross, `index` becomes `NO_STATE_EVENT` and `u` lies past the place. If
     another event has crossed by then, that one is refined instead.
     """
-    status = _refine_root(found, integrator, start)
+    status = _refine_root(found, start)
     for _ in range(_MAX_OVERTAKEN):
         is_located = status == OK and found.index >= 0 and found.cause == CROSSED
-        if not (is_located and _find_earlier_crossing(found, integrator)):
+        if not (is_located and _find_earlier_crossing(found)):
             break
-        status = _refine_root(found, integrator, start)
+        status = _refine_root(found, start)
     return status
 
 
 @routine
-def _find_earlier_crossing(found: ZeroCrossing, integrator: DaeIntegrator) -> bool:
-    events, problem = found.state_events, integrator.corrector.problem
-    own, earliest = found.index, 0.0
+def _find_earlier_crossing(found: ZeroCrossing) -> bool:
+    events, own, earliest = found.state_events, found.index, 0.0
     for k in range(events.count):
         for side in range(-1, 2, 2):
-            indicator = _compute_indicator(found, problem, k, side)
+            indicator = compute_indicator(events, k, side)
             if indicator < 0 and k != own:
-                threshold = get_threshold(events, found.logic, problem, k, side)
-                _load_indicator(found, integrator, k, side, threshold)
-                least = compute_min_hysteresis(events, problem, k, threshold)
+                threshold = get_threshold(events, k, side)
+                _load_indicator(found, k, side, threshold)
+                least = compute_min_hysteresis(events, k, threshold)
                 slope = curves.slope_at(found.curve, found.u)
                 has_crossed = indicator < -larger(least, events.hysteresis[k]) and slope < 0
                 if has_crossed and indicator / slope > earliest:
@@ -216,19 +199,19 @@ def _find_earlier_crossing(found: ZeroCrossing, integrator: DaeIntegrator) -> bo
 
 
 @routine
-def _refine_root(found: ZeroCrossing, integrator: DaeIntegrator, start: float) -> int:
+def _refine_root(found: ZeroCrossing, start: float) -> int:
     """Use Newton's method with the slope of the polynomial, and then bisection."""
-    problem, k, side = integrator.corrector.problem, found.index, found.side
+    events, integrator = found.state_events, found.curve.integrator
+    k, side = found.index, found.side
     before, past = curves.to_u(integrator, start), NEVER
-    threshold = get_threshold(found.state_events, found.logic, problem, k, side)
-    _load_indicator(found, integrator, k, side, threshold)
+    _load_indicator(found, k, side, get_threshold(events, k, side))
     if found.cause != CROSSED:
         return OK
     for iteration in range(_MAX_REFINEMENTS):
         time = integrator.origin + curves.to_elapsed(integrator, found.u)
-        set_time(problem, time)
+        set_time(events.problem, time)
         status = solve_at_event(integrator, curves.to_elapsed(integrator, found.u))
-        excess = _compute_indicator(found, problem, k, side) - found.target
+        excess = compute_indicator(events, k, side) - found.target
         if status != OK or abs(excess) < -0.9 * found.target:
             return status
         if excess > 0 and found.u >= found.deep:
@@ -247,27 +230,27 @@ def _refine_root(found: ZeroCrossing, integrator: DaeIntegrator, start: float) -
 
 
 @routine
-def apply_crossings(found: ZeroCrossing, integrator: DaeIntegrator) -> int:
+def apply_crossings(found: ZeroCrossing) -> int:
     """Change the mode of the event found, if any, and of all that coincide. z is at the event."""
-    events, problem = found.state_events, integrator.corrector.problem
-    status = _check_chatter(found, integrator) if found.index >= 0 else OK
+    events = found.state_events
+    status = _check_chatter(found) if found.index >= 0 else OK
     has_rebounded = found.cause == REBOUNDED
     for k in range(events.count):
         position = events.positions[k]
-        may_join = k != found.index and not (found.logic.is_deferred[position] or has_rebounded)
+        may_join = k != found.index and not (events.logic.is_deferred[position] or has_rebounded)
         for side in range(-1, 2, 2):
             is_found = k == found.index and side == found.side
-            if not (is_found or (may_join and can_join(found, integrator, k, side))):
+            if not (is_found or (may_join and can_join(found, k, side))):
                 continue
-            indicator = _compute_indicator(found, problem, k, side)
+            indicator = compute_indicator(events, k, side)
             if has_rebounded:  # it is still just past its threshold
                 events.hysteresis[k] = larger(events.hysteresis[k], 1.5 * indicator)
             elif is_found:
-                lag = abs(indicator / _compute_speed(found, integrator, k))
-                events.lag[k] += lag if lag < integrator.last_h else 0.0
+                lag = abs(indicator / _compute_speed(found, k))
+                events.lag[k] += lag if lag < found.curve.integrator.last_h else 0.0
             elif indicator >= 0:  # it has not quite reached its threshold
                 events.hysteresis[k] = larger(events.hysteresis[k], 1.5 * indicator + 1e-300)
-            set_discrete(problem, position, problem.knowns[position] + side)
+            set_discrete(events.problem, position, get_mode(events, k) + side)
             events.flips[k], events.is_rebounding[k] = 1, found.cause == CROSSED
             events.has_rebounded[k], events.entered_from[k] = has_rebounded, -side
             events.peak[k], events.first_indicator[k] = 0.0, -1.0
@@ -276,22 +259,22 @@ def apply_crossings(found: ZeroCrossing, integrator: DaeIntegrator) -> int:
 
 
 @routine
-def _check_chatter(found: ZeroCrossing, integrator: DaeIntegrator) -> int:
+def _check_chatter(found: ZeroCrossing) -> int:
     """Widen the hysteresis of an event that has hardly left its threshold, up to four tolerances.
 
     That ends the toggling which noise causes. Further toggling is reported as chattering.
     """
-    events, problem, k = found.state_events, integrator.corrector.problem, found.index
-    least = compute_min_hysteresis(events, problem, k, get_value(events, problem, k))
+    events, problem, k = found.state_events, found.state_events.problem, found.index
+    least = compute_min_hysteresis(events, k, get_value(events, k))
     hysteresis, events.culprit = larger(least, events.hysteresis[k]), k
-    if found.cause != CROSSED or _has_left_threshold(found, integrator, k, least):
+    if found.cause != CROSSED or _has_left_threshold(found, k, least):
         return OK
     if events.has_rebounded[k]:
         events.stalls[k] += 1
         return ZENO if events.stalls[k] >= _MAX_TINY_BOUNCES else OK
-    if not _is_peak_resolved(events, problem, k, least):
+    if not _is_peak_resolved(events, k, least):
         events.toggled_at[k] = problem.knowns[TIME]
-    widest = 4 * compute_event_tolerance(events, problem, k)
+    widest = 4 * compute_event_tolerance(events, k)
     is_driven_back = events.peak[k] <= events.first_indicator[k] + 0.5 * hysteresis
     events.stalls[k] = events.stalls[k] + 1 if is_driven_back and hysteresis >= 0.9 * widest else 0
     events.toggles[k] += 1
@@ -302,66 +285,59 @@ def _check_chatter(found: ZeroCrossing, integrator: DaeIntegrator) -> int:
 
 
 @routine
-def note_end_of_event(found: ZeroCrossing, integrator: DaeIntegrator, has_reset: bool) -> None:
+def note_end_of_event(found: ZeroCrossing, has_reset: bool) -> None:
     """Note the indicators after an event, and the thresholds down to which decays are tracked."""
-    events, problem, tols = found.state_events, integrator.corrector.problem, integrator.tolerances
+    events, tols = found.state_events, found.curve.integrator.tolerances
     for k in range(events.count):
         if tols.tracks_decay:
             lowest, place = tols.decay.min_threshold, events.places[k]
             for side in (-1, 1):
-                threshold = get_threshold(events, found.logic, problem, k, side)
+                threshold = get_threshold(events, k, side)
                 level = abs((threshold - events.offsets[k]) / events.scales[k])
                 lowest[place] = level if 0 < level < lowest[place] else lowest[place]
         if events.first_indicator[k] < 0:
-            indicator = compute_min_indicator(events, found.logic, problem, k)
+            indicator = compute_min_indicator(events, k)
             events.first_indicator[k] = larger(indicator, 0.0)
-            is_near = indicator < _compute_near_zone(events, problem, k)
+            is_near = indicator < _compute_near_zone(events, k)
             events.is_rebounding[k] &= has_reset and is_near
 
 
 @routine
-def _compute_speed(found: ZeroCrossing, integrator: DaeIntegrator, k: int) -> float:
+def _compute_speed(found: ZeroCrossing, k: int) -> float:
     """Return the time derivative of the value that event `k` compares."""
     events = found.state_events
-    curves.load_curve(found.curve, integrator, events.places[k], events.scales[k], 0.0)
-    return curves.slope_at(found.curve, found.u) / integrator.last_h
+    curves.load_curve(found.curve, events.places[k], events.scales[k], 0.0)
+    return curves.slope_at(found.curve, found.u) / found.curve.integrator.last_h
 
 
 @routine
-def can_join(found: ZeroCrossing, integrator: DaeIntegrator, k: int, side: int) -> bool:
+def can_join(found: ZeroCrossing, k: int, side: int) -> bool:
     """Return whether event `k` crosses to this side at the time of the event that is due."""
-    indicator = _compute_indicator(found, integrator.corrector.problem, k, side)
+    indicator = compute_indicator(found.state_events, k, side)
     if indicator > _MAX_DRIFT * found.state_events.max_indicator[k]:
         return False
     if indicator == 0 and found.index < 0:
         return False  # exactly on the threshold at a time event, the comparison itself decides
-    speed = _compute_speed(found, integrator, k)
+    speed = _compute_speed(found, k)
     if side * speed <= 0 or indicator < 0:
         return side * speed > 0
-    return _coincides(found, integrator, k, speed, indicator, found.index)
+    return _coincides(found, k, speed, indicator, found.index)
 
 
 @routine
-def can_join_time_event(found: ZeroCrossing, integrator: DaeIntegrator, gap: float) -> bool:
+def can_join_time_event(found: ZeroCrossing, gap: float) -> bool:
     """Return whether the crossing that was found coincides with a time event `gap` later."""
-    speed = _compute_speed(found, integrator, found.index)
+    speed = _compute_speed(found, found.index)
     if found.cause != CROSSED or speed == 0:
         return False
-    return _coincides(found, integrator, found.index, speed, abs(speed) * gap, NO_STATE_EVENT)
+    return _coincides(found, found.index, speed, abs(speed) * gap, NO_STATE_EVENT)
 
 
 @routine
-def _coincides(
-    found: ZeroCrossing,
-    integrator: DaeIntegrator,
-    k: int,
-    speed: float,
-    distance: float,
-    other: int,
-) -> bool:
+def _coincides(found: ZeroCrossing, k: int, speed: float, distance: float, other: int) -> bool:
     """Return whether event `k`, at this distance from its threshold, coincides with `other`."""
-    events, corrector = found.state_events, integrator.corrector
-    problem, system = corrector.problem, corrector.system
+    events, integrator = found.state_events, found.curve.integrator
+    problem, corrector, system = events.problem, integrator.corrector, integrator.corrector.system
     effects = problem.effects[events.positions[k]]
     if effects & IN_JACOBIAN:  # an ideal diode that opens at a tiny current makes a large voltage
         return False
@@ -369,7 +345,7 @@ def _coincides(
     may_use_errors = not (problem.has_modes and effects & REACHES_EQUATIONS != 0)
     # The errors of all steps so far are taken to add up to at most this share of the range.
     drift = min(larger(_ERROR_MARGIN * problem.rtol[events.places[k]], _MIN_DRIFT), _MAX_DRIFT)
-    uncertainty, gap = compute_uncertainty(events, problem, k), distance / abs(speed)
+    uncertainty, gap = compute_uncertainty(events, k), distance / abs(speed)
     if distance > uncertainty:
         is_near = may_use_errors and distance <= drift * events.max_indicator[k]
         # The early errors of a decay have died away with it, so the gap in time is limited too.
@@ -377,12 +353,12 @@ def _coincides(
         # A tiny step holds a jump, as where a logarithm gets a value, so its speeds mean nothing.
         if not (is_near and is_soon and integrator.last_h > 10 * compute_tiny_step(integrator)):
             return False
-    least = compute_min_hysteresis(events, problem, k, get_value(events, problem, k))
+    least = compute_min_hysteresis(events, k, get_value(events, k))
     # A variable that is reset at each of its events loses the time by which they are late.
     lag = events.lag[k] + (events.lag[other] if other != NO_STATE_EVENT else 0.0)
     if gap <= _SAME_PLACE * (least / abs(speed)) or (gap <= 2 * lag and may_use_errors):
         return True
-    other_speed = _compute_speed(found, integrator, other) if other != NO_STATE_EVENT else 0.0
+    other_speed = _compute_speed(found, other) if other != NO_STATE_EVENT else 0.0
     if not (corrector.has_factors and may_use_errors):
         return False
     for pattern in range(_PATTERNS):

@@ -6,7 +6,7 @@ states again, with their new time derivatives.
 """
 
 from acausal.core.arrays import Floats
-from acausal.core.knowns import DISCRETE_STRIDE, FIRST_DISCRETE, TIME
+from acausal.core.knowns import TIME
 from acausal.native.records import Record
 from acausal.native.routines import entry, routine
 from acausal.runtime.events import iteration, time_shifts
@@ -15,12 +15,11 @@ from acausal.runtime.events.iteration import ACTING, CONVERGED, JUMPING, LARGE_F
 from acausal.runtime.events.time_shifts import AliasSensitivities, TimeShifts, compute_alias_sens
 from acausal.runtime.integrators import sensitivity
 from acausal.runtime.integrators.curves import StepCurve, compute_derivative, expand_differences
-from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.integrators.sensitivity import PartialDerivatives, SensitivityState
 from acausal.runtime.nonlinear.newton import solve_with_nudges
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.polynomials import TERMS
-from acausal.runtime.problem import IN_IMPULSE, IN_RESIDUAL, STATE, Problem
+from acausal.runtime.problem import IN_RESIDUAL, STATE, Problem
 from acausal.runtime.status import OK
 from acausal.sparse.vectors import add_line, clear, copy, set_line
 
@@ -44,16 +43,14 @@ class SensitivityJumps(Record):
 
 
 @routine
-def add_time_shift(
-    jumps: SensitivityJumps, curve: StepCurve, integrator: DaeIntegrator, u: float, is_in_step: bool
-) -> None:
+def add_time_shift(jumps: SensitivityJumps, curve: StepCurve, u: float, is_in_step: bool) -> None:
     """Turn the sensitivities into total derivatives, for an event at u whose shift is known."""
-    sens, problem = jumps.sens, integrator.corrector.problem
+    sens, problem = jumps.sens, curve.integrator.corrector.problem
     if is_in_step and jumps.reads_z:
         for place in range(1, problem.z_size):
             varies = curve.columns[place] >= 0 or curve.state_columns[place] >= 0
             if varies and not problem.roles[place] & STATE:
-                derivative = compute_derivative(curve, integrator, place, u)
+                derivative = compute_derivative(curve, place, u)
                 add_line(sens.point, place, derivative, jumps.shifts.shift, 0, sens.width)
     _shift_states(jumps, problem, 1.0)
     jumps.solved_at, jumps.has_pre_values = problem.residual_count if is_in_step else -1, 0
@@ -88,7 +85,7 @@ def iterate_with_sens(jumps: SensitivityJumps, event: EventIteration, system: Sq
 @routine
 def _prepare_phase(jumps: SensitivityJumps, event: EventIteration, system: SquareSystem) -> int:
     """Bring up to date the sensitivities that the next phase needs."""
-    problem, status = event.problem, OK
+    problem, sens, status = event.problem, jumps.sens, OK
     if not jumps.has_pre_values:
         status = _solve(jumps, problem, system) if jumps.solved_at < 0 else OK
         if status != OK:
@@ -100,14 +97,15 @@ def _prepare_phase(jumps: SensitivityJumps, event: EventIteration, system: Squar
     update_logic_sens(jumps, event)
     if event.phase == JUMPING:
         status = _apply_impulse(jumps, event, system)
-    elif event.has_impulses and _has_sens_jumped(jumps.sens, problem):  # although no value has
+    elif event.has_impulses and iteration.causes_impulse(problem, sens.point, sens.width):
+        # Sensitivities have jumped, although no value has.
         copy(event.saved, problem.z, problem.z_size)
         clear(event.impulses, problem.z_size)
         status = _apply_impulse(jumps, event, system)
     if status == OK and event.phase == ACTING and event.actions.count + jumps.reads_z:
         status = _solve(jumps, problem, system)
-        clear(jumps.values, event.actions.values.count * jumps.sens.width)
-        sensitivity.add_partials(jumps.value_partials, problem, jumps.sens, jumps.values)
+        clear(jumps.values, event.actions.values.count * sens.width)
+        sensitivity.add_partials(jumps.value_partials, problem, sens, jumps.values)
     return status
 
 
@@ -149,16 +147,16 @@ def start_discrete_sensitivities(jumps: SensitivityJumps, event: EventIteration)
 
 
 @routine
-def store_delay_sens(jumps: SensitivityJumps, curve: StepCurve, integrator: DaeIntegrator) -> None:
+def store_delay_sens(jumps: SensitivityJumps, curve: StepCurve) -> None:
     """Add the sensitivities to the piece that the delays have just stored."""
-    delays, width, aliases = integrator.corrector.problem.delays, jumps.sens.width, jumps.delayed
-    piece, phi = delays.size - 1, integrator.history.sens
+    delays, width = curve.integrator.corrector.problem.delays, jumps.sens.width
+    piece, phi, aliases = delays.size - 1, curve.integrator.history.sens, jumps.delayed
     set_line(delays.shifts, piece, 1.0, jumps.shifts.shift, 0, width)
     for j in range(delays.count):
         place, scale = delays.places[j], delays.scales[j]
         for k in range(width):
             line, own = (piece * delays.count + j) * width + k, j * width + k
-            expand_differences(curve, integrator, phi, place, scale, width, k)
+            expand_differences(curve, phi, place, scale, width, k)
             set_line(delays.sens_terms, line, 1.0, curve.terms, 0, TERMS)
             ratio = aliases.scales[own] / scale
             add_line(delays.sens_terms, line, ratio, delays.terms, piece * delays.count + j, TERMS)
@@ -201,17 +199,6 @@ def update_logic_sens(jumps: SensitivityJumps, event: EventIteration) -> None:
                 has_changed |= _set(jumps, problem, place, k, lines[formula * width + k])
         if not has_changed:
             break
-
-
-@routine
-def _has_sens_jumped(sens: SensitivityState, problem: Problem) -> bool:
-    for position in range(FIRST_DISCRETE, problem.known_count, DISCRETE_STRIDE):
-        first = (problem.z_size + 1 + position) * sens.width
-        is_in_impulse = problem.effects[position] & IN_IMPULSE
-        for i in range(first, first + sens.width):
-            if is_in_impulse and sens.point[i] != sens.point[i + sens.width]:
-                return True
-    return False
 
 
 @routine

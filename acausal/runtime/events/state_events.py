@@ -39,6 +39,8 @@ class StateEventSet(Record):
     A `side` of 1 means the threshold above the present mode, and -1 the one below.
     """
 
+    problem: Problem
+    logic: DiscreteLogic
     count: int
     positions: Ints
     kinds: Ints
@@ -70,59 +72,63 @@ class StateEventSet(Record):
 
 
 @routine
-def get_threshold(
-    events: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int, side: int
-) -> float:
+def get_mode(events: StateEventSet, k: int) -> float:
+    return float(events.problem.knowns[events.positions[k]])
+
+
+@routine
+def get_threshold(events: StateEventSet, k: int, side: int) -> float:
     """Return the threshold on one side of the present mode. It is infinite if there is none."""
-    mode, kind, row = problem.knowns[events.positions[k]], events.kinds[k], events.thresholds[k]
+    mode, kind, row = get_mode(events, k), events.kinds[k], events.thresholds[k]
     if kind == FLOOR:
         return float(mode + 1.0 if side > 0 else mode)
     if kind == PIECE:
         return compute_breakpoint(events.pieces, row, mode if side > 0 else mode - 1.0)
     is_last = mode == (0 if side < 0 else 2 if kind == EQUAL else 1)
-    return float(side * math.inf if is_last else logic.formulas.values[row])
+    return float(side * math.inf if is_last else events.logic.formulas.values[row])
 
 
 @routine
-def get_value(events: StateEventSet, problem: Problem, k: int) -> float:
-    return float(events.scales[k] * problem.z[events.places[k]] + events.offsets[k])
+def get_value(events: StateEventSet, k: int) -> float:
+    return float(events.scales[k] * events.problem.z[events.places[k]] + events.offsets[k])
 
 
 @routine
-def compute_min_indicator(
-    events: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int
-) -> float:
-    """Return the smaller of the indicators on both sides."""
-    value, upper = get_value(events, problem, k), get_threshold(events, logic, problem, k, 1)
-    return min(upper - value, -(get_threshold(events, logic, problem, k, -1) - value))
+def compute_indicator(events: StateEventSet, k: int, side: int) -> float:
+    return side * (get_threshold(events, k, side) - get_value(events, k))
 
 
 @routine
-def compute_min_hysteresis(events: StateEventSet, problem: Problem, k: int, value: float) -> float:
+def compute_min_indicator(events: StateEventSet, k: int) -> float:
+    return min(compute_indicator(events, k, 1), compute_indicator(events, k, -1))
+
+
+@routine
+def compute_min_hysteresis(events: StateEventSet, k: int, value: float) -> float:
     """Return the hysteresis that covers the rounding errors of an event near `value`."""
-    typical = abs(events.scales[k]) * problem.magnitude[events.places[k]]
+    typical = abs(events.scales[k]) * events.problem.magnitude[events.places[k]]
     rounding = 8 * ROUNDING * (abs(value) + abs(events.offsets[k])) + events.noise[k]
     return float(min(RESOLUTION * typical, 1e-4 * events.max_indicator[k]) + rounding)
 
 
 @routine
-def compute_event_tolerance(events: StateEventSet, problem: Problem, k: int) -> float:
-    return float(abs(events.scales[k]) * compute_tolerance(problem, events.places[k]))
+def compute_event_tolerance(events: StateEventSet, k: int) -> float:
+    return float(abs(events.scales[k]) * compute_tolerance(events.problem, events.places[k]))
 
 
 @routine
-def compute_uncertainty(events: StateEventSet, problem: Problem, k: int) -> float:
+def compute_uncertainty(events: StateEventSet, k: int) -> float:
     """Return the distance from the threshold that the error of a step could explain."""
-    return float(min(compute_event_tolerance(events, problem, k), 1e-5 * events.max_indicator[k]))
+    return float(min(compute_event_tolerance(events, k), 1e-5 * events.max_indicator[k]))
 
 
 @routine
-def find_mode(events: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int) -> float:
+def find_mode(events: StateEventSet, k: int) -> float:
     """Return the mode that z calls for, without any hysteresis."""
-    value = get_value(events, problem, k)
+    value = get_value(events, k)
     if events.kinds[k] == PIECE:
         return count_below(events.pieces, events.thresholds[k], value, 0.0, 0.0)
-    return compute_mode(events.kinds[k], value - logic.formulas.values[events.thresholds[k]])
+    return compute_mode(events.kinds[k], value - events.logic.formulas.values[events.thresholds[k]])
 
 
 @routine
@@ -134,50 +140,50 @@ def begin_mode_search(events: StateEventSet) -> None:
 
 
 @routine
-def flip_wrong_modes(events: StateEventSet, logic: DiscreteLogic, problem: Problem) -> int:
+def flip_wrong_modes(events: StateEventSet) -> int:
     """Return `OK` if all modes agree with z. Otherwise change some, and return `REPEAT`."""
     is_cycling, chosen = False, -1
     for k in range(events.count):
         is_cycling |= events.flips[k] > 2
     for k in range(events.count):
-        if _is_mode_wrong(events, logic, problem, k):
+        if _is_mode_wrong(events, k):
             if not is_cycling:
-                _flip(events, logic, problem, k)
+                _flip(events, k)
             if chosen < 0 or events.flips[k] // _TURN < events.flips[chosen] // _TURN:
                 chosen = k
     if chosen < 0:
         return OK
     if is_cycling:
-        _flip(events, logic, problem, chosen)
+        _flip(events, chosen)
     return NO_CONSISTENT_MODE if events.flips[chosen] > _MAX_FLIPS + 2 * events.count else REPEAT
 
 
 @routine
-def _flip(events: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int) -> None:
-    mode = find_mode(events, logic, problem, k)
-    events.entered_from[k] = 1 if mode < problem.knowns[events.positions[k]] else -1
-    set_discrete(problem, events.positions[k], mode)
+def _flip(events: StateEventSet, k: int) -> None:
+    mode = find_mode(events, k)
+    events.entered_from[k] = 1 if mode < get_mode(events, k) else -1
+    set_discrete(events.problem, events.positions[k], mode)
     events.flips[k] += 1
     events.culprit = k
-    if problem.roles[events.places[k]] & JUST_ASSIGNED:  # the reset itself has taken it back
+    if events.problem.roles[events.places[k]] & JUST_ASSIGNED:  # the reset itself has taken it back
         events.has_rebounded[k], events.is_rebounding[k] = events.is_rebounding[k], 0
 
 
 @routine
-def _is_mode_wrong(events: StateEventSet, logic: DiscreteLogic, problem: Problem, k: int) -> bool:
+def _is_mode_wrong(events: StateEventSet, k: int) -> bool:
     """Compare a mode with z. Widen the hysteresis if it is wrong only by the solver's error."""
-    indicator = compute_min_indicator(events, logic, problem, k)
+    indicator = compute_min_indicator(events, k)
     if indicator == 0 and (events.flips[k] > 2 or events.tries[k]):  # the other mode has failed
         events.hysteresis[k] = larger(events.hysteresis[k], 1e-300)
-    is_exact = problem.roles[events.places[k]] & JUST_ASSIGNED
+    is_exact = events.problem.roles[events.places[k]] & JUST_ASSIGNED
     if is_exact or (indicator == 0 and events.hysteresis[k] == 0):
-        return bool(find_mode(events, logic, problem, k) != problem.knowns[events.positions[k]])
-    least = compute_min_hysteresis(events, problem, k, get_value(events, problem, k))
+        return bool(find_mode(events, k) != get_mode(events, k))
+    least = compute_min_hysteresis(events, k, get_value(events, k))
     if not indicator < -larger(least, events.hysteresis[k]):
         return False
     # Next to its threshold, a value may come out on the wrong side in either mode.
-    limit = compute_event_tolerance(events, problem, k)
-    limit = limit if events.flips[k] > 2 else compute_uncertainty(events, problem, k)
+    limit = compute_event_tolerance(events, k)
+    limit = limit if events.flips[k] > 2 else compute_uncertainty(events, k)
     if events.flips[k] and -indicator <= limit:
         events.hysteresis[k] = -1.5 * indicator
         return False
@@ -194,7 +200,7 @@ def is_mode_unsolvable(problem: Problem, system: SquareSystem) -> bool:
 
 
 @routine
-def leave_singular_mode(events: StateEventSet, problem: Problem, system: SquareSystem) -> int:
+def leave_singular_mode(events: StateEventSet, system: SquareSystem) -> int:
     """Flip the least tried of the events whose value the singular mode leaves undetermined."""
     best, least, n = -1, 1_000 * _MAX_TRIES, system.size
     for j in range(n):
@@ -211,5 +217,5 @@ def leave_singular_mode(events: StateEventSet, problem: Problem, system: SquareS
         return SINGULAR_MODE
     events.tries[best] += 1
     events.has_met_singular = 1
-    set_discrete(problem, events.positions[best], 1.0 - problem.knowns[events.positions[best]])
+    set_discrete(events.problem, events.positions[best], 1.0 - get_mode(events, best))
     return REPEAT

@@ -8,7 +8,7 @@ from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
 from acausal.runtime.integrators.curves import StepCurve, load_curve
-from acausal.runtime.integrators.integrator import DaeIntegrator, compute_tiny_step
+from acausal.runtime.integrators.integrator import compute_tiny_step
 
 _MAX_COUNT = 1e15
 
@@ -88,17 +88,17 @@ def evaluate_schedule(tables: TableSchedules, k: int, values: Floats, now: float
 
 
 @routine
-def find_peak_step_limit(peaks: TablePeaks, curve: StepCurve, integrator: DaeIntegrator) -> float:
+def find_peak_step_limit(peaks: TablePeaks, curve: StepCurve) -> float:
     """Return the longest step that cannot pass over a peak, such as a bump in a level road.
 
     Error control sees only the end of a step. So a step covers at most half of the way to the far
     side of the next peak, which makes one step end on it.
     """
-    longest = math.inf
+    integrator, longest = curve.integrator, math.inf
     for k in range(peaks.size):
         x = peaks.scales[k] * integrator.corrector.problem.z[peaks.places[k]] + peaks.offsets[k]
         if integrator.last_h > 0:
-            load_curve(curve, integrator, peaks.places[k], peaks.scales[k], peaks.offsets[k])
+            load_curve(curve, peaks.places[k], peaks.scales[k], peaks.offsets[k])
             x, peaks.speeds[k] = curve.terms[0], curve.terms[1] / integrator.last_h
         speed = peaks.speeds[k]
         if speed != 0:

@@ -17,7 +17,6 @@ from acausal.runtime.events.root_finding import CROSSED, ZeroCrossing, can_join
 from acausal.runtime.events.state_events import compute_min_indicator
 from acausal.runtime.events.table_points import evaluate_schedule
 from acausal.runtime.integrators.curves import compute_derivative
-from acausal.runtime.integrators.integrator import DaeIntegrator
 from acausal.runtime.integrators.sensitivity import SensitivityState
 from acausal.runtime.problem import Problem
 from acausal.sparse.vectors import add_line, clear, copy, set_line
@@ -57,31 +56,26 @@ def compute_alias_sens(
 
 
 @routine
-def choose_shift(
-    shifts: TimeShifts,
-    found: ZeroCrossing,
-    integrator: DaeIntegrator,
-    is_root: bool,
-    is_timed: bool,
-) -> None:
+def choose_shift(shifts: TimeShifts, found: ZeroCrossing, is_root: bool, is_timed: bool) -> None:
     """Take the shift of the first cause, and defer the causes that have another."""
-    logic, problem, shifts.width = found.logic, integrator.corrector.problem, integrator.sens.width
+    logic, problem = found.state_events.logic, found.state_events.problem
+    shifts.width = found.curve.integrator.sens.width
     if shifts.waiting == 0:
         shifts.ticked, shifts.has_ticked = logic.ticked, 0
     shifts.is_chosen = shifts.waiting = 0
     clear(shifts.shift, shifts.width)
     if is_root:
-        if not _find_shift(shifts, found, integrator, found.index):
+        if not _find_shift(shifts, found, found.index):
             _note_ambiguity(shifts, problem)
         _join(shifts, problem, 0.0)
-        _defer_other_crossings(shifts, found, integrator)
+        _defer_other_crossings(shifts, found)
     if problem.has_delays:
         _join_delays(shifts, logic, problem)
     _join_schedules(shifts, logic, problem)
     _join_timed(shifts, logic, problem, False)
     _join_timed(shifts, logic, problem, True)
     if is_timed:
-        _defer_other_crossings(shifts, found, integrator)
+        _defer_other_crossings(shifts, found)
 
 
 @routine
@@ -118,30 +112,26 @@ def _note_ambiguity(shifts: TimeShifts, problem: Problem) -> None:
 
 
 @routine
-def _defer_other_crossings(
-    shifts: TimeShifts, found: ZeroCrossing, integrator: DaeIntegrator
-) -> None:
+def _defer_other_crossings(shifts: TimeShifts, found: ZeroCrossing) -> None:
     """Defer the state events that coincide but shift differently. They are found again next."""
-    events, problem = found.state_events, integrator.corrector.problem
+    events = found.state_events
     for k in range(events.count):
         if k == found.index:
             continue
-        is_past = found.index >= 0 and compute_min_indicator(events, found.logic, problem, k) < 0
-        is_near = found.cause == CROSSED and (
-            can_join(found, integrator, k, -1) or can_join(found, integrator, k, 1)
-        )
+        is_past = found.index >= 0 and compute_min_indicator(events, k) < 0
+        is_near = found.cause == CROSSED and (can_join(found, k, -1) or can_join(found, k, 1))
         if is_past or is_near:
-            _find_shift(shifts, found, integrator, k)
-            if not _join(shifts, problem, _SAME_IF_LOCATED):
-                found.logic.is_deferred[events.positions[k]] = WAITING
+            _find_shift(shifts, found, k)
+            if not _join(shifts, events.problem, _SAME_IF_LOCATED):
+                events.logic.is_deferred[events.positions[k]] = WAITING
 
 
 @routine
-def _find_shift(shifts: TimeShifts, found: ZeroCrossing, integrator: DaeIntegrator, j: int) -> bool:
+def _find_shift(shifts: TimeShifts, found: ZeroCrossing, j: int) -> bool:
     """Leave the shift of state event `j` in `other`. Return false if it only grazes."""
-    events, sens, z = found.state_events, integrator.sens, integrator.corrector.problem.z
+    events, sens, z = found.state_events, found.curve.integrator.sens, found.state_events.problem.z
     place, scale, is_defined = events.places[j], events.scales[j], True
-    speed = scale * compute_derivative(found.curve, integrator, place, found.u)
+    speed = scale * compute_derivative(found.curve, place, found.u)
     for k in range(sens.width):
         excess = compute_alias_sens(shifts.state_events, j, sens, k, z, place, scale)
         if events.kinds[j] < FLOOR:

@@ -9,6 +9,7 @@ from acausal.runtime.nonlinear import square_system
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.problem import Problem, evaluate_jacobian, evaluate_residual
 from acausal.runtime.status import DIVERGED, NOT_FINITE, OK
+from acausal.sparse.lu import MUCH_FILL, is_factoring_cheap
 
 UNCONTROLLED_SHARE = 0.01  # of its weight, for an unknown whose error is not controlled
 REACH = 5.0  # for its tolerance, a value counts as at least this many times its change in a step
@@ -17,7 +18,6 @@ _MAX_ITERATIONS = 4
 _MAX_KINKS = 3  # that one solve may pass
 _MAX_RATE = 0.9  # of convergence
 _UNDEFINED = 1e308
-_CHEAP_FACTORISATION = 4  # multiplications for each entry of the factors
 _MARGIN_ERROR = 0.01  # of a margin's distance from zero
 _NOISE_MEMORY = 0.97  # per step, so that an estimate does not outlive the values it was made for
 
@@ -86,20 +86,12 @@ def loosen_margin(corrector: Corrector, j: int, value: float, travel: float) -> 
 
 
 @routine
-def is_factoring_cheap(corrector: Corrector, per_entry: int) -> bool:
-    """Return whether a factorisation takes at most this many multiplications for each entry."""
-    lu = corrector.system.lu
-    entries = lu.size + lu.lower_starts[lu.size] + lu.upper_starts[lu.size]
-    return bool(lu.operations <= per_entry * entries)
-
-
-@routine
 def has_usable_factors(corrector: Corrector, alpha: float) -> bool:
     """Return whether the factors can serve `alpha`. Cheap ones are renewed for every step size."""
     if not corrector.has_factors:
         return False
     ratio, is_linear = alpha / corrector.system.alpha, corrector.problem.is_linear != 0
-    if is_factoring_cheap(corrector, _CHEAP_FACTORISATION):
+    if is_factoring_cheap(corrector.system.lu, MUCH_FILL):
         return ratio == 1.0 and (is_linear or corrector.age < 10)
     return 0.6 < ratio < 1.7 and (is_linear or corrector.age < 50)
 

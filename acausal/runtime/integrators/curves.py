@@ -3,8 +3,9 @@
 from acausal.core.arrays import Floats, Ints
 from acausal.native.records import Record
 from acausal.native.routines import larger, routine
+from acausal.runtime.integrators.corrector import has_derivative
 from acausal.runtime.integrators.integrator import DaeIntegrator
-from acausal.runtime.polynomials import TERMS, evaluate_polynomial, evaluate_slope
+from acausal.runtime.polynomials import TERMS, evaluate_polynomial, evaluate_slope, find_turn
 from acausal.sparse.vectors import clear
 
 NEVER = 1.0  # a value of u that means "not in this step"
@@ -13,6 +14,7 @@ _PIECES = 8  # of a step; in each, a curve of degree 5 turns at most once or har
 
 
 class StepCurve(Record):
+    integrator: DaeIntegrator
     columns: Ints  # per place in z: its column in the history, or -1
     state_columns: Ints  # per place in z: the column of the state whose derivative it is, or -1
     terms: Floats
@@ -26,31 +28,26 @@ class StepCurve(Record):
 
 
 @routine
-def load_curve(curve: StepCurve, integrator: DaeIntegrator, place: int, a: float, b: float) -> None:
+def load_curve(curve: StepCurve, place: int, a: float, b: float) -> None:
     """Make the curve that of `a * z[place] + b`."""
-    expand_differences(curve, integrator, integrator.history.phi, place, a, 1, 0)
+    expand_differences(curve, curve.integrator.history.phi, place, a, 1, 0)
     curve.terms[0] += b
 
 
 @routine
 def expand_differences(
-    curve: StepCurve,
-    integrator: DaeIntegrator,
-    phi: Floats,
-    place: int,
-    a: float,
-    width: int,
-    k: int,
+    curve: StepCurve, phi: Floats, place: int, a: float, width: int, k: int
 ) -> None:
     """Make the curve `a` times the polynomial of a place, from element `k` of lines in `phi`."""
-    history, terms, column = integrator.history, curve.terms, curve.columns[place]
+    history, last_h = curve.integrator.history, curve.integrator.last_h
+    terms, column = curve.terms, curve.columns[place]
     clear(terms, TERMS)
     j = column if column >= 0 else curve.state_columns[place]
     if j < 0:
         return
     for order in range(history.order, -1, -1):  # Horner's scheme
         if order < history.order:
-            gain = integrator.last_h / history.psi[order]
+            gain = last_h / history.psi[order]
             shift = history.psi[order - 1] / history.psi[order] if order else 0.0
             for power in range(TERMS - 1, 0, -1):
                 terms[power] = shift * terms[power] + gain * terms[power - 1]
@@ -58,7 +55,7 @@ def expand_differences(
         terms[0] += a * phi[(order * history.size + j) * width + k]
     if column < 0:  # the place is a time derivative
         for power in range(1, TERMS):
-            terms[power - 1], terms[power] = power * terms[power] / integrator.last_h, 0.0
+            terms[power - 1], terms[power] = power * terms[power] / last_h, 0.0
 
 
 @routine
@@ -72,13 +69,13 @@ def slope_at(curve: StepCurve, u: float) -> float:
 
 
 @routine
-def compute_derivative(curve: StepCurve, integrator: DaeIntegrator, place: int, u: float) -> float:
+def compute_derivative(curve: StepCurve, place: int, u: float) -> float:
     """Return the time derivative of a place at u, where z must be. That of a state is in z."""
-    problem, column = integrator.corrector.problem, curve.columns[place]
-    if column >= 0 and integrator.is_state[column]:
-        return float(problem.z[integrator.corrector.system.derivatives[column]])
-    load_curve(curve, integrator, place, 1.0, 0.0)
-    return slope_at(curve, u) / integrator.last_h
+    corrector, column = curve.integrator.corrector, curve.columns[place]
+    if column >= 0 and has_derivative(corrector, column):
+        return float(corrector.problem.z[corrector.system.derivatives[column]])
+    load_curve(curve, place, 1.0, 0.0)
+    return slope_at(curve, u) / curve.integrator.last_h
 
 
 @routine
@@ -94,7 +91,7 @@ def find_first_below(curve: StepCurve, level: float, start: float, end: float) -
             continue
         earlier_slope, slope = slope, slope_at(curve, after)
         if earlier_slope * slope < 0:
-            turn = _find_turn(curve, before, after)
+            turn = find_turn(curve.terms, before, after)
             if value_at(curve, turn) < level:
                 return turn
             _visit(curve, turn)
@@ -118,16 +115,6 @@ def _visit(curve: StepCurve, u: float) -> None:
     value = value_at(curve, u)
     curve.peak, curve.above = larger(curve.peak, value), u
     curve.positive = u if value > 0 else curve.positive
-
-
-@routine
-def _find_turn(curve: StepCurve, before: float, after: float) -> float:
-    rises = slope_at(curve, before) > 0
-    for _ in range(24):
-        middle = 0.5 * (before + after)
-        is_before = (slope_at(curve, middle) > 0) == rises
-        before, after = (middle, after) if is_before else (before, middle)
-    return after
 
 
 @routine

@@ -32,7 +32,8 @@ class StepHistory(Record):
 
     value_weights: Floats  # of the differences, at the time of the last `compute_weights`
     derivative_weights: Floats
-    block: Floats
+    block_values: Floats
+    block_derivatives: Floats
 
     sens_count: int  # the size times the number of sensitivity directions, which may be 0
     sens: Floats  # like `phi`
@@ -44,7 +45,7 @@ class StepHistory(Record):
         self.allocate((MAX_ORDER + 2) * size, "phi")
         weights = "value_weights", "derivative_weights"
         self.allocate(MAX_ORDER + 1, "psi", "next_psi", "beta", "sigma", *weights)
-        self.allocate(2 * _BLOCK, "block")
+        self.allocate(_BLOCK, "block_values", "block_derivatives")
 
     def add_sensitivities(self, change: Floats) -> None:
         self.sens_count, self.sens_change = len(change), change
@@ -65,10 +66,8 @@ def start_differences(
 @routine
 def rescale_first_step(history: StepHistory, h: float) -> None:
     ratio = h / history.psi[0]
-    for i in range(history.size, 2 * history.size):
-        history.phi[i] *= ratio
-    for i in range(history.sens_count, 2 * history.sens_count):
-        history.sens[i] *= ratio
+    set_line(history.phi, 1, ratio, history.phi, 1, history.size)
+    set_line(history.sens, 1, ratio, history.sens, 1, history.sens_count)
     history.psi[0] = h
 
 
@@ -106,22 +105,28 @@ def interpolate(
 ) -> None:
     """Write into z the polynomial's values and derivatives at the time `ahead` of the last step."""
     compute_weights(history, order, ahead)
-    n, phi, z = history.size, history.phi, problem.z
+    values, derivatives, z = history.block_values, history.block_derivatives, problem.z
+    for first in range(0, history.size, _BLOCK):
+        end = min(first + _BLOCK, history.size)
+        evaluate_columns(history, history.phi, history.size, first, end, values, derivatives)
+        for j in range(first, end):
+            z[system.unknowns[j]] = values[j - first]
+            z[system.derivatives[j]] = derivatives[j - first]
+
+
+@routine
+def evaluate_columns(
+    history: StepHistory, phi: Floats, n: int, first: int, end: int, values: Floats, slopes: Floats
+) -> None:
+    """Evaluate some of the `n` columns of `phi` into consecutive places, which is vectorised."""
     a, b = history.value_weights, history.derivative_weights
     a1, a2, a3, a4, a5 = a[1], a[2], a[3], a[4], a[5]
     b1, b2, b3, b4, b5 = b[1], b[2], b[3], b[4], b[5]
-    block = history.block  # the sums are vectorised only if they go to consecutive addresses
-    for first in range(0, n, _BLOCK):
-        count = min(_BLOCK, n - first)
-        for k in range(count):
-            i = first + k
-            d1, d2, d3 = phi[n + i], phi[2 * n + i], phi[3 * n + i]
-            d4, d5 = phi[4 * n + i], phi[5 * n + i]
-            block[k] = phi[i] + (a1 * d1 + a2 * d2 + a3 * d3 + a4 * d4 + a5 * d5)
-            block[_BLOCK + k] = b1 * d1 + b2 * d2 + b3 * d3 + b4 * d4 + b5 * d5
-        for k in range(count):
-            j = first + k
-            z[system.unknowns[j]], z[system.derivatives[j]] = block[k], block[_BLOCK + k]
+    for i in range(first, end):
+        d1, d2, d3 = phi[n + i], phi[2 * n + i], phi[3 * n + i]
+        d4, d5 = phi[4 * n + i], phi[5 * n + i]
+        values[i - first] = phi[i] + (a1 * d1 + a2 * d2 + a3 * d3 + a4 * d4 + a5 * d5)
+        slopes[i - first] = b1 * d1 + b2 * d2 + b3 * d3 + b4 * d4 + b5 * d5
 
 
 @routine

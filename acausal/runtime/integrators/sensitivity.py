@@ -16,14 +16,13 @@ from acausal.runtime.integrators.corrector import (
     REACH,
     Corrector,
     has_derivative,
-    is_factoring_cheap,
     renew_factors,
 )
-from acausal.runtime.integrators.history import StepHistory
+from acausal.runtime.integrators.history import StepHistory, evaluate_columns
 from acausal.runtime.nonlinear.square_system import SquareSystem, choose_minimum_norm, factor_system
 from acausal.runtime.problem import FormulaKernel, Problem, evaluate_formulas, evaluate_jacobian
 from acausal.runtime.status import NOT_FINITE, OK
-from acausal.sparse.lu import solve_block
+from acausal.sparse.lu import is_factoring_cheap, solve_block
 from acausal.sparse.vectors import add_line, clear, set_line
 
 SENS_TOLERANCE = 0.02  # of the error tolerance, for Newton's method
@@ -127,16 +126,9 @@ def make_sens_consistent(sens: SensitivityState, problem: Problem, system: Squar
 @routine
 def interpolate_sens(sens: SensitivityState, history: StepHistory, corrector: Corrector) -> None:
     """Evaluate the polynomials of the sensitivities at the time of the last `compute_weights`."""
-    phi, n, width = history.sens, history.sens_count, sens.width
+    n, width = history.sens_count, sens.width
     values, derivatives = sens.correction, sens.right_side  # both are free here
-    a, b = history.value_weights, history.derivative_weights
-    a1, a2, a3, a4, a5 = a[1], a[2], a[3], a[4], a[5]
-    b1, b2, b3, b4, b5 = b[1], b[2], b[3], b[4], b[5]
-    for i in range(n):
-        d1, d2, d3 = phi[n + i], phi[2 * n + i], phi[3 * n + i]
-        d4, d5 = phi[4 * n + i], phi[5 * n + i]
-        values[i] = phi[i] + (a1 * d1 + a2 * d2 + a3 * d3 + a4 * d4 + a5 * d5)
-        derivatives[i] = b1 * d1 + b2 * d2 + b3 * d3 + b4 * d4 + b5 * d5
+    evaluate_columns(history, history.sens, n, 0, n, values, derivatives)
     for j in range(history.size):
         set_line(sens.point, corrector.system.unknowns[j], 1.0, values, j, width)
         if has_derivative(corrector, j):
@@ -184,7 +176,7 @@ def correct_sens(
     With new factors one solve is exact. They are made if that costs less than iterating.
     """
     problem, system = corrector.problem, corrector.system
-    iterations = 0 if is_factoring_cheap(corrector, 4 + 2 * sens.width) else _MAX_ITERATIONS
+    iterations = 0 if is_factoring_cheap(system.lu, 4 + 2 * sens.width) else _MAX_ITERATIONS
     is_exact, previous = problem.is_linear and system.alpha == alpha, 0.0
     interpolate_sens(sens, past, corrector)
     clear(sens.change, past.sens_count)

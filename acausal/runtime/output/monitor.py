@@ -18,6 +18,7 @@ from acausal.runtime.integrators.history import compute_weights, interpolate_col
 from acausal.runtime.integrators.integrator import DaeIntegrator, compute_solution, interpolate_at
 from acausal.runtime.integrators.pulses import END, NUDGE, PERTURBED, START, PulseDetector
 from acausal.runtime.output.recorder import Recorder, record_point
+from acausal.runtime.polynomials import evaluate_polynomial, evaluate_slope, find_turn
 from acausal.runtime.problem import ROUNDING, scatter, set_time
 from acausal.runtime.status import NEEDS_MEMORY, OK
 from acausal.sparse.vectors import clear
@@ -79,6 +80,7 @@ class OutputMonitor(Record):
     saved: Floats  # the reader's places in z
 
     nodes: Floats  # per node and variable
+    quartic: Floats  # its terms, for one variable
     base: Floats  # per variable: its first value; the integrals are of the difference from that
     lowest: Floats
     highest: Floats
@@ -108,9 +110,17 @@ def monitor_point(
     """Add the values at a single time, as after an event."""
     monitor.has_start = 0
     status = _read_node(monitor, integrator, elapsed, t, 0)
-    if status == OK:
-        _add_start(monitor)
-    return status
+    if status != OK:
+        return status
+    for k in range(monitor.reader.count):
+        value = monitor.nodes[k]
+        if not monitor.has_begun:
+            monitor.base[k] = value if math.isfinite(value) else 0.0
+            monitor.lowest[k], monitor.highest[k] = math.inf, -math.inf
+        _update_extremes(monitor, k, value)
+        monitor.sums[k] += 0.0 if value == value else math.nan
+    monitor.has_begun, monitor.has_start, monitor.carried_tries = 1, 1, 0
+    return OK
 
 
 @routine
@@ -205,18 +215,6 @@ def _read_node(
 
 
 @routine
-def _add_start(monitor: OutputMonitor) -> None:
-    for k in range(monitor.reader.count):
-        value = monitor.nodes[k]
-        if not monitor.has_begun:
-            monitor.base[k] = value if math.isfinite(value) else 0.0
-            monitor.lowest[k], monitor.highest[k] = math.inf, -math.inf
-        _update_extremes(monitor, k, value)
-        monitor.sums[k] += 0.0 if value == value else math.nan
-    monitor.has_begun, monitor.has_start, monitor.carried_tries = 1, 1, 0
-
-
-@routine
 def _update_extremes(monitor: OutputMonitor, k: int, value: float) -> None:
     monitor.lowest[k] = value if value < monitor.lowest[k] else monitor.lowest[k]
     monitor.highest[k] = value if value > monitor.highest[k] else monitor.highest[k]
@@ -237,23 +235,6 @@ def _fit_fourth(v0: float, v1: float, v2: float, v3: float, v4: float) -> float:
 @routine
 def _fit_third(v0: float, v1: float, v3: float, v4: float) -> float:
     return 0.875 * ((v4 - v0) - (v3 - v1) * (1 / _INNER))
-
-
-@routine
-def _is_rising(a1: float, a2: float, a3: float, a4: float, x: float) -> bool:
-    return a1 + x * (2 * a2 + x * (3 * a3 + x * 4 * a4)) > 0
-
-
-@routine
-def _find_extreme(a1: float, a2: float, a3: float, a4: float, left: float, right: float) -> float:
-    """Return the quartic, less its constant, where it turns between these two x; or else NaN."""
-    rises, x = _is_rising(a1, a2, a3, a4, left), right
-    if _is_rising(a1, a2, a3, a4, right) == rises:
-        return math.nan
-    for _ in range(24):
-        x = 0.5 * (left + right)
-        left, right = (x, right) if _is_rising(a1, a2, a3, a4, x) == rises else (left, x)
-    return x * (a1 + x * (a2 + x * (a3 + x * a4)))
 
 
 @routine
@@ -303,8 +284,12 @@ def _add_panel(monitor: OutputMonitor, length: float) -> None:
         # A quartic through a jump, or through noise, overshoots.
         is_smooth = abs(a4) < 16 * monitor.tolerance * (highest[k] - lowest[k])
         if is_smooth and may_exceed and abs(a1) < 4 * bulge:
-            for left in (-1.0, -0.5, 0.0, 0.5):
-                _update_extremes(monitor, k, v2 + _find_extreme(a1, a2, a3, a4, left, left + 0.5))
+            terms = monitor.quartic
+            terms[0], terms[1], terms[2], terms[3], terms[4] = v2, a1, a2, a3, a4
+            for left, right in ((-1.0, -0.5), (-0.5, 0.0), (0.0, 0.5), (0.5, 1.0)):
+                if (evaluate_slope(terms, 0, left) > 0) != (evaluate_slope(terms, 0, right) > 0):
+                    turn = find_turn(terms, left, right)
+                    _update_extremes(monitor, k, evaluate_polynomial(terms, 0, turn))
         nodes[k] = v4
 
 

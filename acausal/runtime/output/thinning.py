@@ -127,11 +127,12 @@ class Chords(Record):
     values: Floats  # a line for each time
     allowed: Floats  # per series: the distance from a chord
     is_kept: Ints  # no chord goes past such a sample
-    reaches: Floats
+    reaches: Floats  # per sample: the latest time at which a chord from it may end
     least_slope: Floats
     greatest_slope: Floats
 
     def __init__(self, times: Floats, values: Floats, allowed: Floats, is_kept: Mask) -> None:
+        """Copy the arrays. Here `values` has a line for each series."""
         super().__init__()
         self.width, self.count = values.shape
         self.times, self.values = np.array(times), np.array(values.T, order="C").ravel()
@@ -140,31 +141,16 @@ class Chords(Record):
         self.allocate(self.width, "least_slope", "greatest_slope")
 
 
-def find_reaches(times: Floats, values: Floats, allowed: Floats, is_kept: Mask) -> Floats:
-    """Return for each sample the latest time at which a chord from it may end.
-
-    `values` has a line for each series. Infinity means that the next kept sample is within reach.
-    """
-    chords = Chords(times, values, allowed, is_kept)
-    _find_all_reaches(chords)
-    return chords.reaches
-
-
-def select_samples(times: Floats, values: Floats, allowed: Floats, is_kept: Mask) -> Mask:
-    """Return the kept samples, and as many more as chords need to stay within `allowed`."""
-    chords = Chords(times, values, allowed, is_kept)
-    _keep_needed_samples(chords)
-    return np.asarray(chords.is_kept != 0)
-
-
 @entry
-def _find_all_reaches(chords: Chords) -> None:
+def find_reaches(chords: Chords) -> None:
+    """Fill `reaches`. Infinity means that the next kept sample is within reach."""
     for anchor in range(chords.count):
         _find_reach(chords, anchor)
 
 
 @entry
-def _keep_needed_samples(chords: Chords) -> None:
+def keep_needed_samples(chords: Chords) -> None:
+    """Add to `is_kept` as many samples as the chords need to stay within `allowed`."""
     anchor, chords.is_kept[0] = 0, 1
     while anchor < chords.count - 1:
         anchor = _find_reach(chords, anchor)

@@ -46,6 +46,7 @@ def attach_events(
     problem.iteration = iteration = EventIteration()
     iteration.problem, iteration.logic = problem, _new_logic(program, problem, p, scheduled)
     iteration.state_events = _new_state_events(program, p)
+    iteration.state_events.problem, iteration.state_events.logic = problem, iteration.logic
     iteration.carried_count = len(settings.modes)
     iteration.actions = _new_actions(program, problem, p)
     iteration.allocate(problem.known_count, "before")

@@ -19,7 +19,7 @@ from acausal.results.events import Violation
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.output.monitor import SAMPLE_ERROR
 from acausal.runtime.output.recorder import Recorder
-from acausal.runtime.output.thinning import LINE_ERROR, select_samples
+from acausal.runtime.output.thinning import LINE_ERROR, Chords, keep_needed_samples
 from acausal.runtime.polynomials import TERMS
 from acausal.simulation.delay_history import continue_delays
 from acausal.simulation.initialization.consistent_start import Start
@@ -368,8 +368,9 @@ class _SampledSensitivities(SensitivityIntegration, SurveyedIntegration):
         is_sensitivity = np.arange(len(ranges)) % (1 + self.directions) > 0
         noise = np.where(is_sensitivity & (ranges > noise), 0.01 * noise, noise)
         allowed = np.maximum(line_error * ranges, noise)
-        is_fixed = np.isin(samples.t, self._fixed_times)
-        return samples.take(select_samples(samples.t, series, allowed, is_fixed))
+        chords = Chords(samples.t, series, allowed, np.isin(samples.t, self._fixed_times))
+        keep_needed_samples(chords)
+        return samples.take(chords.is_kept != 0)
 
     def _cut_rough_intervals(self, t: Floats, series: Floats) -> Floats:
         """Return times that cut the intervals in which a series is too curved.

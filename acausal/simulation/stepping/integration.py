@@ -201,8 +201,8 @@ class Integration:
         arm_events(self.program, self.problem, self.p, self.settings)
         iteration.log = new_log(self.program.flat.events, kept)
         run.crossing = crossing = ZeroCrossing()
-        crossing.state_events, crossing.logic = iteration.state_events, iteration.logic
-        crossing.curve, run.crossings_left = run.curve, -1
+        crossing.state_events, crossing.curve = iteration.state_events, run.curve
+        run.crossings_left = -1
         run.iteration, run.has_events, run.due, run.is_scanned = iteration, 1, REQUEST, 1
 
     def _new_output(self, kept: Indices) -> Recorder:
@@ -322,6 +322,7 @@ class Integration:
         if run.has_events:
             problem.roles[:] = problem.roles & ~STATE | STATE * columns.is_state
         if run.has_events or run.has_limits:
+            run.curve.integrator = run.integrator
             run.curve.columns, run.curve.state_columns = columns.of_places, columns.of_derivatives
         run.output.is_solved, run.output.columns = columns.needs_solving, columns.of_kept
 

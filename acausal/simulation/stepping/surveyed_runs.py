@@ -17,6 +17,7 @@ from acausal.core.errors import SimulationError
 from acausal.runtime.nonlinear.square_system import SquareSystem
 from acausal.runtime.output.monitor import NODE_COUNT, OutputMonitor, VariableReader
 from acausal.runtime.output.thinning import LINE_ERROR, Thinning, thin_samples
+from acausal.runtime.polynomials import TERMS
 from acausal.simulation.diagnostics.run_failures import describe_stop
 from acausal.simulation.initialization.state_selection import StateChoice
 from acausal.simulation.memory import count_times_that_fit, describe_shortage
@@ -155,6 +156,7 @@ def _new_monitor(
     monitor.allocate(reader.count, *_PER_VARIABLE, "estimated_noise", "seen_noise")
     monitor.allocate(NODE_COUNT * reader.count, "nodes")
     monitor.allocate(reader.stored_count, "saved")
+    monitor.allocate(TERMS, "quartic")
     return monitor
 
 
