@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from acausal.core.errors import counted
-from acausal.ir.model_ir import Binding, Class, Connector, ModelIR
+from acausal.ir.model_ir import Binding, Class, ModelIR
 from acausal.ir.quantities import ParameterInfo, VariableInfo
 from acausal.ir.source import Source
 from acausal.symbolic.nodes import Node
@@ -66,8 +66,12 @@ class _Writer:
             yield f"{variable.role} {_write_declaration(variable)}{suffix}"
         for connector in cls.connectors:
             yield f"connector {connector.name}: {connector.type.name}"
-            for label, values in _list_formulas(connector):
-                yield f"  {label} {write(*values)}"
+            for member, value in (connector.unconnected or {}).items():
+                yield f"  if unconnected, {member} = {write(value)}"
+            if connector.residual is not None:
+                yield f"  residual {write(*connector.residual)}"
+            if connector.constraints:
+                yield f"  constraints {write(*connector.constraints)}"
         for left, right, source, is_discrete in cls.equations:
             keyword = "discrete equation" if is_discrete else "equation"
             yield f"{keyword} {write(left)} = {write(right)}{_write_position(source)}"
@@ -119,9 +123,8 @@ class _Writer:
 
         def name_leaf(leaf: Node) -> str:
             if leaf.op != "reference":
-                return {"table": f"table#{leaf.value}", "partner": f"partner.{leaf.value}"}.get(
-                    leaf.op, leaf.op
-                )
+                labels = {"table": f"table#{leaf.value}", "partner": f"partner.{leaf.value}"}
+                return labels.get(leaf.op, leaf.op)
             path = self.names.path(leaf.value.find_part(part), leaf.value.name)
             if not is_relative:
                 return path
@@ -142,15 +145,6 @@ def _write_declaration(info: VariableInfo | ParameterInfo) -> str:
     words += [f"{key} {number:g}" for key, number in numbers.items() if math.isfinite(number)]
     words += [key for key, is_set in (flags | {"difference": info.is_difference}).items() if is_set]
     return ", ".join(words)
-
-
-def _list_formulas(connector: Connector) -> Iterator[tuple[str, tuple[Node, ...]]]:
-    for member, value in (connector.unconnected or {}).items():
-        yield f"if unconnected, {member} =", (value,)
-    if connector.residual is not None:
-        yield "residual", connector.residual
-    if connector.constraints:
-        yield "constraints", connector.constraints
 
 
 def _write_position(source: Source) -> str:

@@ -9,7 +9,7 @@ import itertools
 import operator
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,6 +102,11 @@ class Names:
         own = self.get_declarations(parts if isinstance(parts, int) else parts[0])
         return self.parameter_base[parts] + own.parameter_offsets[name]
 
+    def find_input_parameter(self, variable: int) -> int:
+        """Return the parameter that gives an input its value while nothing drives it."""
+        part, info = self.variable(variable)
+        return int(self.locate_parameter(part, info.name))
+
     def unit(self, part: int, name: str) -> str | None:
         return self.get_declarations(part).find(name).unit
 
@@ -147,9 +152,6 @@ class Names:
         shift = (np.cumsum(counts) - counts)[self.declarations_of] - self.variable_base
         shifts = np.repeat(shift, counts[self.declarations_of])
         return np.asarray(flat[np.arange(len(shifts)) + shifts])
-
-    def part_with_identity(self, identity: int) -> int | None:
-        return self._part_by_identity.get(identity)
 
     def member(self, part: int, name: str) -> Member | None:
         """Return the quantity of a part that has this name, if there is one."""
@@ -221,14 +223,14 @@ class Names:
         return [path for path in dict.fromkeys(paths) if not path.startswith(REPLACED)]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {each.name: getattr(self, each.name) for each in fields(self)}  # not the caches
 
     @functools.cached_property
     def _part_by_path(self) -> dict[str, int]:
         return dict(zip(self.paths, range(len(self.paths)), strict=True)) | self.other_paths
 
     @functools.cached_property
-    def _part_by_identity(self) -> dict[int, int]:
+    def part_by_identity(self) -> dict[int, int]:
         return dict(zip(self.identities.tolist(), range(len(self.paths)), strict=True))
 
     def _split_path(self, path: str) -> list[tuple[int, str]]:

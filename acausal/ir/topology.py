@@ -121,7 +121,7 @@ class Topology:
 
         graph: nx.MultiGraph[str] = nx.MultiGraph(name=self.title)
         graph.add_nodes_from(self._list_nodes())
-        for a, b, attributes in itertools.chain(self._list_port_edges(), self._list_signal_edges()):
+        for a, b, attributes in self._list_edges():
             graph.add_edge(self.paths[a], self.paths[b], **attributes)
         if len(graph) > 1 and not graph.degree(""):
             graph.remove_node("")
@@ -137,7 +137,7 @@ class Topology:
             own = {"parent": self.paths[parent] if part else None, "level": self.levels.get(part)}
             yield path, shared[outline] | own
 
-    def _list_port_edges(self) -> Iterator[tuple[int, int, dict[str, Any]]]:
+    def _list_edges(self) -> Iterator[tuple[int, int, dict[str, Any]]]:
         parts, ports = self.end_part.tolist(), self.list_end_ports()
         nets = self.label_nets().tolist()
         paths = [self.path(part, port.name) for part, port in zip(parts, ports, strict=True)]
@@ -147,8 +147,6 @@ class Topology:
             for a, b in itertools.islice(pairs, count):
                 domain, ends = ports[a].domain.name, (paths[a], paths[b])
                 yield parts[a], parts[b], {"domain": domain, "ports": ends, "net": nets[a]}
-
-    def _list_signal_edges(self) -> Iterator[tuple[int, int, dict[str, Any]]]:
         for source, sink in self.signals:
             ends = self.path(*source), self.path(*sink)
             yield source[0], sink[0], {"domain": SIGNAL.name, "ports": ends, "net": None}

@@ -26,13 +26,12 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
         if content is not None:
             return content
         if _is_writable(folder):
-            break
-    content = build()
-    for folder in _find_private_folders():
-        with contextlib.suppress(OSError):
-            _write(folder / name, content)
-            break
-    return content
+            content = build()
+            stored = _make_header(name, content) + content
+            with contextlib.suppress(OSError), _write_draft(folder, stored) as draft:
+                os.replace(draft, folder / name)
+            return content
+    return build()
 
 
 def _find_private_folders() -> Iterator[Path]:
@@ -70,8 +69,8 @@ def _is_private(folder: Path) -> bool:
     )
 
 
-def _make_header(path: Path, content: bytes) -> bytes:
-    return _MAGIC + hashlib.sha256(path.name.encode() + content).digest()
+def _make_header(name: str, content: bytes) -> bytes:
+    return _MAGIC + hashlib.sha256(name.encode() + content).digest()
 
 
 def _read(path: Path) -> bytes | None:
@@ -80,12 +79,7 @@ def _read(path: Path) -> bytes | None:
     except OSError:
         return None
     content = stored[len(_MAGIC) + hashlib.sha256().digest_size :]
-    return content if stored.startswith(_make_header(path, content)) else None
-
-
-def _write(path: Path, content: bytes) -> None:
-    with _write_draft(path.parent, _make_header(path, content) + content) as draft:
-        os.replace(draft, path)
+    return content if stored.startswith(_make_header(path.name, content)) else None
 
 
 def _is_writable(folder: Path) -> bool:

@@ -19,6 +19,7 @@ MATHS = (
 )
 """The functions of the C library that machine code calls."""
 
+_MAX_OPTIMISED_LINES = 30_000  # LLVM's optimiser takes seconds for more IR
 _lock = threading.RLock()
 
 
@@ -41,6 +42,12 @@ def load(key: str, make_module: Callable[[], Any], level: int) -> Library:
     with _lock:
         key = f"{key} {level} {llvmlite.__version__} {_describe_host()}"
         return Library(cached(key, lambda: _compile(make_module(), level)))
+
+
+def load_text(text: str) -> Library:
+    """Load the code for this LLVM IR."""
+    level = 1 if text.count("\n") < _MAX_OPTIMISED_LINES else 0
+    return load(text, lambda: parse(text), level)
 
 
 def parse(text: str) -> Any:

@@ -238,7 +238,8 @@ class Program:
 
     def find_cancelled_entries(self, p: ParameterArray) -> Indices:
         """Return the entries of the Jacobian whose terms cancel exactly for these values."""
-        return self.remember_for(p, "cancelled", lambda: self.kernels.find_cancelled_entries(p))
+        sums = self.kernels.cancelling_sums
+        return self.remember_for(p, "cancelled", lambda: sums.find_cancelled(p))
 
     def find_other_places(self, *excluded: Any) -> Indices:
         """Return all places in z but these and the ground."""

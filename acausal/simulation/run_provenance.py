@@ -28,7 +28,7 @@ def describe_provenance(flat: FlatModel, p: ParameterArray, settings: Settings) 
         used = used[np.argsort(depths[_find_owners(names, used)], kind="stable")]
     inputs = {k for k in overrides if names.parameter(k)[1].is_input}
     sources = flat.rewiring.sources if flat.rewiring else {}
-    texts = {_find_parameter_of_input(names, variable): text for variable, text in sources.items()}
+    texts = {names.find_input_parameter(variable): text for variable, text in sources.items()}
 
     def describe(chosen: Any, texts: Mapping[int, str | None]) -> dict[str, Any]:
         entries = (
@@ -83,18 +83,13 @@ def find_used_parameters(flat: FlatModel) -> Indices:
     """Return the named parameters, but not those of a replaced block or of a driven input."""
     names, named = flat.names, np.sort(flat.parameters.named)
     is_replaced = np.array([path.startswith(REPLACED) for path in names.paths])
-    driven = {_find_parameter_of_input(names, variable) for variable in flat.driven_inputs}
+    driven = {names.find_input_parameter(variable) for variable in flat.driven_inputs}
     is_idle = mask_of(len(flat.parameters.given), list(driven - flat.tabled_inputs))
     return indices(named[~is_replaced[_find_owners(names, named)] & ~is_idle[named]])
 
 
 def _find_owners(names: Names, parameters: Indices) -> Indices:
     return indices(np.searchsorted(names.parameter_base, parameters, side="right") - 1)
-
-
-def _find_parameter_of_input(names: Names, variable: int) -> int:
-    part, info = names.variable(variable)
-    return int(names.locate_parameter(part, info.name))
 
 
 def _truncate(entries: Iterable[tuple[str, Any]], count: int) -> dict[str, Any]:

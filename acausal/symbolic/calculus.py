@@ -127,7 +127,7 @@ def find_linear_coefficient(template: Node, by: Node) -> Node | None:
 def find_discrete_coefficient(template: Node, by: Node) -> Node | None:
     """Return the coefficient as `find_linear_coefficient` does, but let events change it."""
     partial = differentiate(template, by)
-    if not partial.is_discrete and (partial.reads & nodes.VARIABLES or TIME in walk(partial)):
+    if varies_between_events(partial):
         return None
     for node in walk(template):  # a step in `by` has a derivative of zero, but is not linear
         if node.op == "where" and by in walk(node.args[0]):
@@ -135,6 +135,10 @@ def find_discrete_coefficient(template: Node, by: Node) -> Node | None:
         if node.op in _STEPWISE and by in walk(*node.args):
             return None
     return partial
+
+
+def varies_between_events(node: Node) -> bool:
+    return not node.is_discrete and bool(node.reads & nodes.VARIABLES or TIME in walk(node))
 
 
 def can_be_undefined(node: Node) -> bool:

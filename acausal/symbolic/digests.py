@@ -96,11 +96,12 @@ def _list_behaviour(value: Any) -> list[Any]:
 def _list_function_contents(function: types.FunctionType) -> list[Any]:
     """Return the bytecode and all that it uses. The source may be missing, or edited since."""
     cells = [_read_cell(cell) for cell in function.__closure__ or ()]
-    if _is_installed(function):
+    if _is_installed(function.__code__.co_filename):
         return [function.__qualname__, cells]
     names, known = sorted(_collect_names(function.__code__)), function.__globals__
     used = [known[name] for name in names if name in known]
-    modules = [m for m in [*used, *cells] if isinstance(m, types.ModuleType) and _is_users(m)]
+    modules = [m for m in [*used, *cells] if isinstance(m, types.ModuleType)]
+    modules = [m for m in modules if not _is_installed(getattr(m, "__file__", None))]
     used += [vars(module)[name] for module in modules for name in names if name in vars(module)]
     return [function.__code__, function.__defaults__, function.__kwdefaults__, cells, used]
 
@@ -108,9 +109,9 @@ def _list_function_contents(function: types.FunctionType) -> list[Any]:
 def _list_class_contents(cls: type) -> list[Any]:
     """Return the name of a class, and the methods and constants that the user wrote."""
     members = [each for base in cls.__mro__ for each in vars(base).items()]
-    is_users = any(isinstance(m, types.FunctionType) and not _is_installed(m) for _, m in members)
+    files = [m.__code__.co_filename for _, m in members if isinstance(m, types.FunctionType)]
     own = [each for each in members if each[0] == "__call__" or not each[0].startswith("__")]
-    return [cls.__name__, own if is_users else None]
+    return [cls.__name__, None if all(map(_is_installed, files)) else own]
 
 
 def _get_state(value: Any) -> Any:
@@ -132,14 +133,8 @@ def _collect_names(code: types.CodeType) -> set[str]:
     return set(code.co_names).union(*nested)
 
 
-def _is_installed(function: types.FunctionType) -> bool:
-    return function.__code__.co_filename.startswith(_find_library_folders())
-
-
-def _is_users(module: types.ModuleType) -> bool:
-    return not (getattr(module, "__file__", None) or "<frozen").startswith(_find_library_folders())
-
-
 @functools.cache
-def _find_library_folders() -> tuple[str, ...]:
-    return "<frozen", *map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))
+def _is_installed(file: str | None) -> bool:
+    """Return whether a file belongs to Python or to a package. Built-in modules have no file."""
+    folders = map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))
+    return file is None or file.startswith(("<frozen", *folders))

@@ -186,10 +186,6 @@ def _multiply(a: Node, b: Node) -> Node | None:
     return None
 
 
-def _divide(a: Node, b: Node) -> Node | None:
-    return a if a is ZERO or b is ONE else -a if b is MINUS_ONE else None
-
-
 def _where(condition: Node, a: Node, b: Node) -> Node | None:
     if condition.reads == 0:
         return a if condition.value else b
@@ -200,7 +196,7 @@ _IDENTITIES: dict[str, Callable[..., Node | None]] = {
     "add": _add,
     "sub": _subtract,
     "mul": _multiply,
-    "div": _divide,
+    "div": lambda a, b: a if a is ZERO or b is ONE else -a if b is MINUS_ONE else None,
     "neg": lambda a: a.args[0] if a.op == "neg" else None,
     "pow": lambda a, b: ONE if b is ZERO else a if b is ONE else None,
     "where": _where,

@@ -72,8 +72,7 @@ def _compile_adapter(count: int) -> objects.Library:
         lines.append(f"store double {value}, ptr %at{k}")
     lines += ["%callback = load ptr, ptr %block", "call void %callback(ptr null)"]
     lines += [f"%result = load double, ptr %at{_RESULT}", "ret double %result", "}"]
-    text = "\n".join(lines)
-    return objects.load(f"adapter {text}", lambda: objects.parse(text), level=0)
+    return objects.load_text("\n".join(lines))
 
 
 def _find_native_pointer(function: Any, count: int) -> Any:

@@ -1,7 +1,6 @@
 """Compiles the kernels of a model, and builds the arrays that they loop over."""
 
 import functools
-import hashlib
 from collections.abc import Callable
 from typing import Any
 
@@ -26,7 +25,6 @@ from acausal.symbolic.nodes import DISCRETE, EXPONENT_LIMIT, TIME, Node, apply, 
 from acausal.tables.parameter_array import ParameterArray
 
 _EXPONENTIALS = {"exp": "exp", "expm1": "exp", "sinh": "cosh", "cosh": "sinh"}  # with derivatives
-_MAX_OPTIMISED_LINES = 30_000  # LLVM's optimiser takes seconds for more IR
 
 
 class Formulas:
@@ -104,12 +102,8 @@ class Kernels(Formulas):
         """Return whether each entry of the Jacobian reads the time."""
         return self._mark_entries(lambda *by: TIME in walk(differentiate(*by)))
 
-    def find_cancelled_entries(self, p: ParameterArray) -> Indices:
-        """Return the constant entries that are zero except for rounding, like 0.3 - 3 * 0.1."""
-        return self._cancelling_sums.find_cancelled(p)
-
     @functools.cached_property
-    def _cancelling_sums(self) -> CancellingSums:
+    def cancelling_sums(self) -> CancellingSums:
         return CancellingSums(self._batches, self._places, self.entry_varies)
 
     def _mark_entries(self, test: Callable[[Node, Node], object]) -> Mask:
@@ -146,13 +140,7 @@ def _compile(templates: tuple[Node, ...], kernels: tuple[str, ...]) -> objects.L
 
 @functools.lru_cache(maxsize=64)
 def _load_templates(templates: tuple[Node, ...], kernels: tuple[str, ...]) -> objects.Library:
-    return _load_library(llvm.write_module(templates, kernels))
+    return objects.load_text(llvm.write_module(templates, kernels))
 
 
-def _load_library(text: str) -> objects.Library:
-    level = 1 if text.count("\n") < _MAX_OPTIMISED_LINES else 0
-    key = f"kernels {hashlib.sha256(text.encode()).hexdigest()}"
-    return objects.load(key, lambda: objects.parse(text), level)
-
-
-_load_cached = functools.lru_cache(maxsize=16)(_load_library)
+_load_cached = functools.lru_cache(maxsize=16)(objects.load_text)

@@ -8,12 +8,7 @@ import numpy as np
 from acausal.compiler.flat.event_tables import NONE
 from acausal.compiler.flat.flat_model import Requirement
 from acausal.compiler.lowering.builder import FlatBuilder
-from acausal.compiler.lowering.relations import (
-    Context,
-    EventError,
-    RelationFreezer,
-    varies_between_events,
-)
+from acausal.compiler.lowering.relations import Context, EventError, RelationFreezer
 from acausal.compiler.lowering.scope import Scope
 from acausal.compiler.lowering.table_calls import TableCalls
 from acausal.compiler.lowering.templates import Column
@@ -22,6 +17,7 @@ from acausal.core.errors import ModelError
 from acausal.ir.model_ir import Assertion, Assignment, Class, Equality, WhenClause
 from acausal.ir.source import Source
 from acausal.symbolic import nodes
+from acausal.symbolic.calculus import varies_between_events
 from acausal.symbolic.nodes import MINUS_ONE, ONE, Node, apply, constant
 
 _TINY, _FAR = constant(1e-300), constant(1e100)
@@ -65,7 +61,7 @@ class EquationLowering:
     def add_equation(self, residual: Node, source: int, rows: Column | None = None) -> Column:
         """Add `residual = 0` and return its rows, which are new unless they are given."""
         rows = self._builder.add_rows(self.scope.parts, source) if rows is None else rows
-        self.scope.add_residual(self._freeze(residual, source), source, rows)
+        self.scope.add_terms(self.scope.simplify(self._freeze(residual, source), source), rows)
         return rows
 
     def bind(self, parameter: int, value: Node) -> None:
@@ -155,7 +151,7 @@ class EquationLowering:
 
         def add_value(formula: Node) -> Column:
             frozen = freezer.freeze(formula, source, Context.ASSIGNMENT)
-            return scope.add_event_value(frozen, source)
+            return scope.add_formula(self._events.values, scope.simplify(frozen, source))
 
         def sample(formula: Node) -> Node:
             positions, state = scope.add_discrete_state(source)

@@ -141,9 +141,9 @@ class EventsBuilder:
             tables["origins"].source[number_discrete_state(positions)] = source
         return Events(
             **tables,
-            logic=base.logic + self.logic.terms.build_batches(store),
+            logic=base.logic + self.logic.build_batches(store),
             logic_count=self.logic.count,
-            values=base.values + self.values.terms.build_batches(store),
+            values=base.values + self.values.build_batches(store),
             value_count=self.values.count,
             messages=self.messages,
             outside=self.outside,

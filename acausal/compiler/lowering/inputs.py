@@ -35,8 +35,7 @@ class InputLowering:
                     if entry[1] not in model.signals:
                         lines.append(self._add_source(*entry))
         for variable in [each for each in model.inputs if each < builder.base.variable_count]:
-            part, info = names.variable(variable)
-            parameter = int(names.locate_parameter(part, info.name))
+            part, parameter = names.variable(variable)[0], names.find_input_parameter(variable)
             lines.append(self._add_source(part, variable, parameter))
         # Such a row says `parameter - input = 0`, or `input - formula = 0`.
         rows, variables, parameters = indices(lines).reshape(-1, 3).T
@@ -103,7 +102,7 @@ def remove_sources(flat: FlatModel, inputs: list[int]) -> FlatModel:
         other_paths={p: k for p, k in flat.names.other_paths.items() if p not in paths},
     )
     kept_rows = ~mask_of(flat.row_count, [flat.input_row[variable] for variable in inputs])
-    parameters = [flat.names.find(path).parameter for path in paths]
+    parameters = list(map(flat.names.find_input_parameter, inputs))
     bindings = select_rows(flat.parameters.bindings, ~mask_of(names.parameter_count, parameters))
     lookups = [
         lookup.take(np.array([not names.paths[k].startswith(REPLACED) for k in lookup.parts]))

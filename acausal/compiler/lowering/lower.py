@@ -54,7 +54,7 @@ def lower_model(model: ModelIR, base: FlatModel | None = None) -> FlatModel:
     )
     auxiliaries = base.auxiliaries + builder.auxiliaries.build_batches(store)
     events, energy = builder.events.build(store), balances.build(store)
-    drawn = base.drawings.batches + coordinates.terms.build_batches(store)
+    drawn = base.drawings.batches + coordinates.build_batches(store)
     parameters = _build_parameters(builder)
     slots = find_incidence(batches)[1]
     is_differentiated = mask_of(builder.variable_count, slots[slots % ORDERS > 0] // ORDERS)
@@ -98,7 +98,7 @@ def _add_discrete_variables(builder: FlatBuilder) -> None:
             builder.events.add("discretes", positions, variables)
             builder.events.position_of |= zip(variables.tolist(), positions.tolist(), strict=True)
             rows = builder.add_rows(scope.parts, HOLD)
-            scope.add_residual(refer_to_own_variable(name) - state, HOLD, rows)
+            scope.add_terms(refer_to_own_variable(name) - state, rows)
 
 
 def _fix_open_connectors(lowering: EquationLowering, cls: Class, is_open: Mask) -> dict[Node, Node]:
@@ -120,9 +120,8 @@ def _add_start_values(builder: FlatBuilder) -> Indices:
     for cls in builder.model.classes:
         lowering = EquationLowering(builder, cls.instances)
         for name, value in cls.starts.items():
-            start[builder.names.locate_variable(cls.instances, name)] = lowering.add_parameter(
-                value
-            )
+            variables = builder.names.locate_variable(cls.instances, name)
+            start[variables] = lowering.add_parameter(value)
     return start
 
 

@@ -17,7 +17,11 @@ from acausal.core.arrays import Indices, indices
 from acausal.core.errors import ModelError
 from acausal.core.knowns import ABOVE, AT_LEAST, EQUAL, FLOOR, STARTED, TICK
 from acausal.symbolic import nodes
-from acausal.symbolic.calculus import can_be_undefined, find_discrete_coefficient
+from acausal.symbolic.calculus import (
+    can_be_undefined,
+    find_discrete_coefficient,
+    varies_between_events,
+)
 from acausal.symbolic.nodes import ONE, TIME, VARIABLES, ZERO, Node, apply, walk
 
 _CONDITION_COUNTS = {"where": 1, "and": 2, "or": 2, "not": 1}  # their first arguments
@@ -38,10 +42,6 @@ class Context(enum.Enum):
 
 class EventError(ModelError):
     """A misuse of events. The caller adds the part and the line to the message."""
-
-
-def varies_between_events(node: Node) -> bool:
-    return not node.is_discrete and bool(node.reads & VARIABLES or TIME in walk(node))
 
 
 class RelationFreezer:
@@ -119,8 +119,7 @@ class RelationFreezer:
         return self._shared[key]
 
     def _read_discrete(self, variable: Node) -> Node:
-        positions = indices(self.find_discrete_positions(variable))
-        return nodes.read_discrete(self._scope.add_numbers(positions))
+        return self._scope.read_discrete(indices(self.find_discrete_positions(variable)))
 
     def _freeze_pre(self, argument: Node, context: Context) -> Node:
         if argument.op not in ("reference", "der"):

@@ -12,7 +12,7 @@ from acausal.compiler.lowering.builder import FlatBuilder
 from acausal.compiler.lowering.templates import QUANTITIES, Column, FormulaCollector, TermCollector
 from acausal.core.arrays import Indices, floats, indices
 from acausal.ir.names import ORDERS
-from acausal.ir.references import Quantity, Reference
+from acausal.ir.references import Quantity
 from acausal.symbolic import nodes
 from acausal.symbolic.nodes import TABLES, Node
 from acausal.symbolic.printing import render
@@ -50,7 +50,10 @@ class Scope:
     def find_column(self, leaf: Node) -> Column:
         """Return the index of the variable or parameter that a leaf stands for."""
         if leaf.op == "reference":
-            return self._find_declared(leaf.value)
+            names, parts = self.builder.names, leaf.value.find_part(self.parts)
+            locate = names.locate_parameter if leaf.value.is_parameter else names.locate_variable
+            column = locate(parts, leaf.value.name)
+            return int(column) if isinstance(parts, int) else indices(column)
         if leaf.op == "local":
             local: _Local = leaf.value
             return local.column
@@ -81,10 +84,11 @@ class Scope:
     def refer_to_parameters(self, column: Column) -> Node:
         return nodes.leaf("local", _Local(column), nodes.PARAMETERS)
 
-    def add_numbers(self, values: Indices) -> Node:
-        """Return a leaf for new parameters with these values: one for each part, or one for all."""
-        stored = self.builder.store(floats(values))
-        return self.refer_to_parameters(int(stored[0]) if len(stored) == 1 else stored)
+    def read_discrete(self, positions: Indices) -> Node:
+        """Return the expression that reads the discrete state of each part, or one for all."""
+        stored = self.builder.store(floats(positions))
+        column = int(stored[0]) if len(stored) == 1 else stored
+        return nodes.read_discrete(self.refer_to_parameters(column))
 
     def add_parameter(self, value: float | Node) -> Column:
         """Return new parameters that equal a number or a formula of other parameters."""
@@ -98,19 +102,15 @@ class Scope:
     def add_discrete_state(self, source: int) -> tuple[Indices, Node]:
         """Return the positions of a new discrete state, and the expression that reads it."""
         positions = self.builder.events.add_discrete_states(self.parts, source)
-        return positions, nodes.read_discrete(self.add_numbers(positions))
-
-    def add_residual(self, residual: Node, source: int, rows: Column) -> None:
-        """Add an expression to these rows. Its relations must already be frozen."""
-        self._add_terms(self._simplify(residual, source), rows)
+        return positions, self.read_discrete(positions)
 
     def add_auxiliary(self, formula: Node, source: int, text: str = "") -> Node:
         """Return an auxiliary variable that equals a formula. `text` names it in messages."""
-        return self._define_auxiliary(self._simplify(formula, source), source, text)
+        return self._define_auxiliary(self.simplify(formula, source), source, text)
 
     def make_variable(self, formula: Node, source: int) -> Node:
         """Return the formula if it is a variable or a derivative, or else an auxiliary for it."""
-        formula = self._simplify(formula, source)
+        formula = self.simplify(formula, source)
         is_plain = formula.op in (*QUANTITIES, "der")
         return formula if is_plain else self._define_auxiliary(formula, source)
 
@@ -122,13 +122,9 @@ class Scope:
         """Return new rows for a formula of discrete states and parameters."""
         return self.add_formula(self.builder.events.logic, formula)
 
-    def add_event_value(self, formula: Node, source: int) -> Column:
-        """Return new rows for a formula that is evaluated at events, and may read variables."""
-        return self.add_formula(self.builder.events.values, self._simplify(formula, source))
-
     def add_formula(self, formulas: FormulaCollector, formula: Node) -> Column:
         rows = formulas.add_rows(self.parts)
-        self.collect(formulas.terms, self._replace_traits(formula), rows)
+        self.collect(formulas, self._replace_traits(formula), rows)
         return rows
 
     def collect(self, collector: TermCollector, term: Node, rows: Column) -> None:
@@ -136,12 +132,6 @@ class Scope:
         skeleton = self.builder.extract_skeleton(term)
         slots = list(map(self._find_slot, skeleton.variables))
         collector.add(skeleton, rows, slots, list(map(self.find_column, skeleton.parameters)))
-
-    def _find_declared(self, reference: Reference) -> Column:
-        names, parts = self.builder.names, reference.find_part(self.parts)
-        locate = names.locate_parameter if reference.is_parameter else names.locate_variable
-        column = locate(parts, reference.name)
-        return int(column) if isinstance(parts, int) else indices(column)
 
     def _find_slot(self, leaf: Node) -> Column:
         if leaf.op == "der":
@@ -169,13 +159,14 @@ class Scope:
                 self._traits[node] = self.refer_to_parameters(self.add_parameter(node))
         return nodes.substitute(root, self._traits) if traits else root
 
-    def _add_terms(self, residual: Node, rows: Column) -> None:
+    def add_terms(self, residual: Node, rows: Column) -> None:
+        """Add an expression to these rows. It must already be frozen and simplified."""
         residual = self._replace_traits(residual)
         terms = list(nodes.summands(residual))
         for term in terms if len(terms) > _MAX_SUM else [residual]:
             self.collect(self.builder.terms, term, rows)
 
-    def _simplify(self, root: Node, source: int) -> Node:
+    def simplify(self, root: Node, source: int) -> Node:
         """Put an auxiliary variable in the place of each argument that needs one.
 
         A long sum needs one inside another operation. It also needs one if an earlier equation had
@@ -211,7 +202,7 @@ class Scope:
         column = first if isinstance(self.parts, int) else np.arange(first, builder.variable_count)
         variable = nodes.leaf("local", _Local(column, text), nodes.VARIABLES)
         self._auxiliaries[formula] = variable
-        self._add_terms(variable - formula, builder.add_rows(self.parts, source))
+        self.add_terms(variable - formula, builder.add_rows(self.parts, source))
         if sum(1 for _ in nodes.summands(formula)) <= _MAX_SUM:
             self.collect(builder.auxiliaries, formula, column)
         return variable

@@ -72,12 +72,12 @@ class TermCollector:
         return merge_batches(batches, keep_zeros=True)
 
 
-class FormulaCollector:
+class FormulaCollector(TermCollector):
     """Gathers expressions that each get a row of their own."""
 
     def __init__(self, count: int) -> None:
+        super().__init__()
         self.count = count
-        self.terms = TermCollector()
 
     def add_rows(self, parts: Column) -> Column:
         first = self.count

@@ -9,7 +9,7 @@ from acausal.compiler.flat.flat_model import BALANCE, FlatModel
 from acausal.compiler.structure.equations import EquationSet, find_factors
 from acausal.compiler.structure.mechanisms import describe_redundancy
 from acausal.compiler.structure.nodal import Island, NodalSystem
-from acausal.core.arrays import Indices, Mask, indices, joined, mask_of
+from acausal.core.arrays import Indices, Mask, joined, mask_of
 from acausal.core.errors import ModelError, counted, listing
 from acausal.ir.model_ir import Imbalance
 from acausal.ir.names import ORDERS
@@ -47,14 +47,10 @@ def explain_singularity(equations: EquationSet) -> ModelError:
         lines += [f"Zero values take variables out of them: {zeros}."]
     if not suspects:
         lines.append(_suggest_remedy(flat, surplus))
-        lines += describe_connections(flat, np.flatnonzero(is_involved))
+        # With library parts, the mistake is usually in a connection.
+        if places := flat.topology.find_connecting_lines(np.flatnonzero(is_involved))[:3]:
+            lines += ["They are connected at:", *(f"  {place}" for place in places)]
     return ModelError("\n".join(lines))
-
-
-def describe_connections(flat: FlatModel, parts: Indices) -> list[str]:
-    """List the lines that connect these parts. With library parts, a mistake is usually there."""
-    places = flat.topology.find_connecting_lines(parts)[:3]
-    return ["They are connected at:", *(f"  {place}" for place in places)] if places else []
 
 
 def _suggest_remedy(flat: FlatModel, surplus: Indices) -> str:
@@ -85,19 +81,13 @@ def describe_parameters(
         read = np.intersect1d(joined([batch.parameters.ravel() for batch in batches]), named)
         owners = flat.names.parameter_base.searchsorted(named, side="right") - 1
         others = np.setdiff1d(named[np.isin(owners, flat.row_part[rows])], read)
-        chosen = joined([read, others[~np.isin(others, _find_input_parameters(flat))]])
+        unused = [flat.names.find_input_parameter(each) for each in flat.driven_inputs]
+        chosen = joined([read, others[~np.isin(others, unused)]])
     stated = [
         f"{flat.names.parameter_path(k)} = {'a table' if p.is_table(k) else format(p[k], 'g')}"
         for k in chosen[:_MAX_SHOWN_VALUES]
     ]
     return listing(stated, _MAX_SHOWN_VALUES, total=len(chosen))
-
-
-def _find_input_parameters(flat: FlatModel) -> Indices:
-    """Return the parameters of the inputs that are driven, and so have no value of their own."""
-    inputs = map(flat.names.variable, flat.driven_inputs)
-    members = [flat.names.member(part, info.name) for part, info in inputs]
-    return indices([member.parameter for member in members if member])
 
 
 def explain_missing_derivative(flat: FlatModel, function: str, rows: Indices) -> ModelError:

@@ -23,6 +23,8 @@ from acausal.sparse.condensation import factor_with_superlu
 from acausal.symbolic.nodes import DISCRETE, TIME_OR_FLAG, parameter, read_discrete, variable
 from acausal.tables.parameter_array import ParameterArray
 
+Values = Mapping[int, float]  # by slot
+
 # The mobility of an unknown with a hard condition, a guess, a joint's default, or none of these.
 _HARD, _GUESSED, _DEFAULT, _FREE = 0.0, 1e-2, 1.0, 1e4
 _MAX_ITERATIONS, _PATIENCE = 80, 8
@@ -36,14 +38,8 @@ _MIN_SINGULAR_VALUE = 1e-8
 class Kinematics:
     """The equations of a mechanism's parts that contain no flow, derivative or event."""
 
-    def __init__(
-        self,
-        flat: FlatModel,
-        p: ParameterArray,
-        hard: Mapping[int, float],
-        guess: Mapping[int, float],
-    ) -> None:
-        self._flat, self._p, mechanism = flat, p, flat.mechanism
+    def __init__(self, flat: FlatModel, p: ParameterArray, hard: Values, guess: Values) -> None:
+        self._flat, self._p, self._hard, mechanism = flat, p, hard, flat.mechanism
         self._values, mobility = _make_first_guess(flat, p, hard, guess)
         is_pose = mask_of(flat.variable_count, flat.node_of[mechanism.poses])
         batches = connect_variables(flat)
@@ -107,10 +103,22 @@ class Kinematics:
         solve = _factor_least_change(tree, np.ones(len(x)), np.zeros(tree.shape[0]))
         return floats(constraints - solve(tree @ constraints.T).T)
 
-    def find_open_loops(self) -> list[int]:
-        """Return the loops that stayed farthest from closing in a failed assembly."""
+    def explain_open_loops(self) -> ModelError:
+        """Name the loops that stayed farthest from closing in a failed assembly."""
+        flat, names = self._flat, self._flat.names
         is_open = self._least_gaps > 1e-3 * np.nan_to_num(self._least_gaps, posinf=0).max(initial=0)
-        return sorted(set(self._flat.mechanism.loop_of[is_open].tolist()))
+        loops = [describe_loop(flat, k) for k in distinct(flat.mechanism.loop_of[is_open])]
+        problem = f"In {names.title!r}, {listing(loops, 3)} cannot close"
+        fixed = [slot // ORDERS for slot in self._hard if slot % ORDERS == 0]
+        if paths := [names.variable_path(k) for k in fixed if flat.node_of[k] in self.variables]:
+            return ModelError(
+                f"{problem} with the initial values of {listing(paths)}. Fix only as many joints "
+                "as it has degrees of freedom, and give the others a guess=."
+            )
+        return ModelError(
+            f"{problem}. Check the lengths and the axes of its parts, or steer the assembly with "
+            "guess=."
+        )
 
     def _drive_to_conditions(self) -> Floats | None:
         """Assemble without the hard conditions, and then move their joints there in small steps."""
@@ -202,7 +210,7 @@ def _factor_least_change(jacobian: Any, mobility: Floats, damping: Floats) -> An
 
 
 def _make_first_guess(
-    flat: FlatModel, p: ParameterArray, hard: Mapping[int, float], guess: Mapping[int, float]
+    flat: FlatModel, p: ParameterArray, hard: Values, guess: Values
 ) -> tuple[Floats, Floats]:
     """Return the start value and the mobility of each variable that represents its node."""
     values, mobility = np.zeros(flat.variable_count), np.full(flat.variable_count, _FREE)
@@ -234,13 +242,13 @@ def _find_kinematic_rows(flat: FlatModel, batches: list[Any], matters: Mask) -> 
 
 
 def assemble(
-    flat: FlatModel, p: ParameterArray, hard: Mapping[int, float], guess: Mapping[int, float]
+    flat: FlatModel, p: ParameterArray, hard: Values, guess: Values
 ) -> tuple[Indices, Floats] | None:
     """Return variables and their values in a pose that meets the hard conditions, or None."""
     kinematics = Kinematics(flat, p, hard, guess)
     pose = kinematics.assemble()
     if pose is None and len(flat.mechanism.rows):
-        raise _explain_open_loops(flat, kinematics, hard)
+        raise kinematics.explain_open_loops()
     return None if pose is None else (kinematics.variables, pose)
 
 
@@ -254,25 +262,7 @@ def find_redundancy(flat: FlatModel, p: ParameterArray) -> Redundancy:
         kinematics = Kinematics(flat, p, *conditions)
         if (pose := kinematics.assemble()) is not None:
             return kinematics.find_redundancy(pose)
-    raise _explain_open_loops(flat, kinematics, {})
-
-
-def _explain_open_loops(
-    flat: FlatModel, kinematics: Kinematics, hard: Mapping[int, float]
-) -> ModelError:
-    loops = listing([describe_loop(flat, k) for k in kinematics.find_open_loops()], 3)
-    nodes = set(kinematics.variables.tolist())
-    fixed = [s // ORDERS for s in hard if s % ORDERS == 0 and flat.node_of[s // ORDERS] in nodes]
-    if fixed:
-        paths = listing([flat.names.variable_path(each) for each in fixed])
-        return ModelError(
-            f"In {flat.names.title!r}, {loops} cannot close with the initial values of {paths}. "
-            "Fix only as many joints as it has degrees of freedom, and give the others a guess=."
-        )
-    return ModelError(
-        f"In {flat.names.title!r}, {loops} cannot close. Check the lengths and the axes of its "
-        "parts, or steer the assembly with guess=."
-    )
+    raise kinematics.explain_open_loops()
 
 
 def remove_redundant_constraints(flat: FlatModel, redundancy: Redundancy) -> FlatModel:

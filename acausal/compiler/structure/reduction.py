@@ -70,7 +70,8 @@ def _reduce(flat: FlatModel, parameters: ParameterArray, pinned: Collection[int]
     if not (differentiations.any() or flat.events):  # constraints and impulses need their rows
         stamper.condense(mask_of(len(kept), candidates + 1))
 
-    alive = np.flatnonzero(kept | (stamper.count_uses() > 0))
+    uses = stamper.count_uses()
+    alive = np.flatnonzero(kept | (uses > 0))
     is_watched = mask_of(len(kept), aliases.root[watched]) & ~mask_of(len(kept), candidates + 1)
     place = positions(len(kept), alive)
     rows = distinct(joined([batch.rows for batch in stamper.batches]))
@@ -85,7 +86,8 @@ def _reduce(flat: FlatModel, parameters: ParameterArray, pinned: Collection[int]
     batches = [terms.hoist_constants(batch, coefficients) for batch in batches]
     values = [replace(b, slots=roles.slots.find(b.slots)) for b in flat.events.values]
     values = [replace(b, slots=place[b.slots]) for b in substitute_aliases(values, aliases)]
-    followed = _find_followed(stamper)
+    # The slots that others depend on, or that could jump to another solution.
+    followed = (uses > 1) | find_implicit_slots(stamper.batches, len(uses))
     unknowns = _describe_unknowns(roles, alive, candidates, followed, aliases, coefficients.values)
     return NodalSystem(
         batches=merge_batches(batches),
@@ -286,12 +288,6 @@ def _find_watched(flat: FlatModel, parameters: ParameterArray, slots: Slots) -> 
     arguments = table_terms.find_watched_arguments(flat, parameters)
     gaps = flat.mechanism.gaps[flat.mechanism.redundancy.constraints] * ORDERS
     return slots.find(joined([margins * ORDERS, flat.events.watched_slots, arguments, gaps]))
-
-
-def _find_followed(stamper: Stamper) -> Mask:
-    """Return the slots that others depend on, or that could jump to another solution."""
-    uses = stamper.count_uses()
-    return (uses > 1) | find_implicit_slots(stamper.batches, len(uses))
 
 
 def _describe_unknowns(

@@ -54,7 +54,7 @@ class CancellingSums:
         self._formulas, self._count = formulas, len(varies)
 
     def find_cancelled(self, p: ParameterArray) -> Indices:
-        """Return the entries that are nonzero only by rounding."""
+        """Return the entries that are nonzero only by rounding, like 0.3 - 3 * 0.1."""
         entries, parameters, factors = self._multiples
         terms = p[parameters] * factors
         sums, sizes = (floats(np.bincount(entries, t, self._count)) for t in (terms, abs(terms)))

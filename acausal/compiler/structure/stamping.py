@@ -237,10 +237,7 @@ class Stamper:
         self, chosen: Indices, rows: Indices, slots: Indices, cost: np.ndarray
     ) -> Indices:
         """Of two chosen candidates of which one reads the other, drop the more costly."""
-        of_row, of_slot = (
-            np.full(self._row_count, -1),
-            np.full(len(self.kept), -1),
-        )
+        of_row, of_slot = np.full(self._row_count, -1), np.full(len(self.kept), -1)
         of_row[rows[chosen]], of_slot[slots[chosen]] = chosen, chosen
         entry_rows, entry_slots = find_incidence(self.batches)
         reader, read = of_row[entry_rows], of_slot[entry_slots]

@@ -13,7 +13,8 @@ from acausal.compiler.structure.coefficients import Coefficients
 from acausal.core.arrays import Floats, Indices, equal_rows, floats, indices, joined
 from acausal.core.knowns import PIECE
 from acausal.symbolic import nodes
-from acausal.symbolic.nodes import TABLES, TIME, VARIABLES, ZERO, Node, rewrite, walk
+from acausal.symbolic.calculus import varies_between_events
+from acausal.symbolic.nodes import TABLES, ZERO, Node, rewrite, walk
 from acausal.tables.parameter_array import ParameterArray
 
 
@@ -91,8 +92,7 @@ def find_table_derivatives(
     for batch, call in [(each, call) for each in batches for call in find_lookups(each.template)]:
         tables = batch.parameters[:, call.args[1].value]
         for axis, order in enumerate(call.args[0].value.orders):
-            x = call.args[2 + axis]
-            if x.reads & VARIABLES or TIME in walk(x):
+            if varies_between_events(call.args[2 + axis]):
                 orders = order + differentiations[batch.rows]
                 found.append(TableDerivatives(axis, tables, orders, batch.origins))
     return found

@@ -277,7 +277,7 @@ class Hierarchy:
 def locate_in_names(names: Names, holder: Any, name: str) -> End | None:
     """Do what `Hierarchy.locate` does, for a model that is already translated."""
     if isinstance(holder, ComponentBase) and not isinstance(holder, VariantsBase):
-        part = names.part_with_identity(holder._identity)
+        part = names.part_by_identity.get(holder._identity)
         return None if part is None else (part, name)
     if holder._identity not in names.loose:
         return None
