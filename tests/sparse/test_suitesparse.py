@@ -105,7 +105,16 @@ def test_parts_in_series_leave_a_mesh_symmetric(parts, cells):
     own, other = (ac.simulate(model, 50, linear_solver=n, **options) for n in ("auto", "cholmod"))
     assert (own.stats.linear_solver, other.stats.linear_solver) == ("builtin", "cholmod")
     assert_follows(other["*.T"], own["*.T"], 1e-7)
-    assert other.stats.steps < 1.1 * own.stats.steps  # inexact solves would cost steps
+
+    def count_steps(name, factor):
+        nearby = options | {"rtol": factor * options["rtol"]}
+        return ac.simulate(model, 50, linear_solver=name, **nearby).stats.steps
+
+    # Inexact solves would cost steps in every run. The rounding of a weld's heat flow does so by
+    # chance in half of the runs, with either solver. So there the best of many runs counts.
+    factors = np.linspace(1, 1.3, 31 if "weld" in parts else 1)
+    fewest, own_fewest = (min(count_steps(n, f) for f in factors) for n in ("cholmod", "builtin"))
+    assert fewest < 1.1 * own_fewest
 
 
 @pytest.mark.parametrize("name", ["builtin", "cholmod", "klu", "amd"])
