@@ -193,10 +193,10 @@ class Hierarchy:
         signature: list[object] = [python_class]
         for name in part._options:
             signature.append(fingerprint(getattr(part, name)))
-        declared: dict[str, Any] = {}
+        held: dict[str, Any] = {}  # the declarations, ports and tables among its attributes
         for attribute, value in vars(part).items():
             for name, item in list_items(attribute, value):
-                signature += name, self._visit_item(number, prefix, name, item, declared)
+                signature += name, self._visit_item(number, prefix, name, item, held)
         for name, value in part._settings.items():
             if isinstance(value, ComponentBase):
                 self._deferred.append((prefix + name, value, number))
@@ -204,7 +204,7 @@ class Hierarchy:
             self.wirings[number] = part._connections
         cls = self.classes.get(key := tuple(signature))
         if cls is None:
-            cls = self.classes[key] = self._make_class(part, declared, len(self.parts) - index)
+            cls = self.classes[key] = self._make_class(part, held, len(self.parts) - index)
         for name, block in cls.default_blocks.items():
             if name not in part._settings:
                 self.default_blocks[number, name] = own = copy.deepcopy(block)
@@ -214,7 +214,7 @@ class Hierarchy:
         return cls
 
     def _visit_item(
-        self, owner: int, prefix: str, name: str, item: Any, declared: dict[str, Any]
+        self, owner: int, prefix: str, name: str, item: Any, held: dict[str, Any]
     ) -> object:
         """Add one item of an attribute, and return its share in the signature of the class."""
         if isinstance(item, ComponentBase):
@@ -225,9 +225,11 @@ class Hierarchy:
                 raise ModelError(self._explain_held_twice(item, prefix + name))
             return self._visit(item, prefix + name, owner)
         if is_loose(item) and id(item) not in self._loose:
-            declared[name] = self._loose_objects[id(item)] = item
+            held[name] = self._loose_objects[id(item)] = item
             self._loose[id(item)] = owner, name
             return fingerprint_declaration(item)
+        if isinstance(item, Table):
+            held[name] = item
         return fingerprint(item)
 
     def _choose_level(self, variants: VariantsBase, path: str) -> ComponentBase:
@@ -238,13 +240,14 @@ class Hierarchy:
         self._loose_objects[id(variants)] = self.variants[number] = variants
         return level
 
-    def _make_class(self, part: ComponentBase, declared: dict[str, Any], size: int) -> PartClass:
-        options = {name: getattr(part, name) for name in part._options}
-        items = [pair for entry in (options | vars(part)).items() for pair in list_items(*entry)]
-        held = {name: item for name, item in items if isinstance(item, Table) and name[0] != "_"}
+    def _make_class(self, part: ComponentBase, held: dict[str, Any], size: int) -> PartClass:
+        declared = {name: item for name, item in held.items() if not isinstance(item, Table)}
+        options = [pair for name in part._options for pair in list_items(name, getattr(part, name))]
+        items = [*options, *held.items()]
+        named = {name: item for name, item in items if isinstance(item, Table) and name[0] != "_"}
         # A table with two names gets no parameter, since an equation does not show which it means.
-        counts = Counter(held.values())
-        tables = {name: table for name, table in held.items() if counts[table] == 1}
+        counts = Counter(named.values())
+        tables = {name: table for name, table in named.items() if counts[table] == 1}
         parameters = {
             name: Parameter(each.units[-1], default=each) for name, each in tables.items()
         }
