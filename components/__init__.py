@@ -10,18 +10,8 @@ In the reference, the default of a variable is its start value. The default of a
 its value while it is unconnected. A parameter without a default must be given.
 """
 
-from acausal.components import (
-    blocks,
-    electrical,
-    hydraulic,
-    machines,
-    magnetic,
-    multibody,
-    planar,
-    rotational,
-    thermal,
-    translational,
-)
+import importlib
+from types import ModuleType
 
 __all__ = [
     "blocks",
@@ -36,3 +26,10 @@ __all__ = [
     "translational",
 ]
 __dir__ = __all__.copy
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import a domain when it is first used, since most programs need only a few."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.{name}")

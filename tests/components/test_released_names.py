@@ -5,6 +5,8 @@ written from that release, and is never regenerated.
 """
 
 import inspect
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -57,3 +59,10 @@ def test_no_released_name_is_gone(domain):
             for released, present in zip(groups, list_names(getattr(module, name)), strict=True):
                 missing += [f"{title}.{each}" for each in released.split() if each not in present]
     assert missing == []
+
+
+@pytest.mark.parametrize("domain", components.__all__)
+def test_a_domain_can_be_the_first_that_a_program_uses(domain):
+    program = f"import acausal.components as c; print(*c.{domain}.__all__)"
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed.split() == getattr(components, domain).__all__
