@@ -13,6 +13,7 @@ import numpy as np
 
 from acausal.analysis.arguments import check_option_names, list_options
 from acausal.analysis.comparing.level_choices import LevelChoices
+from acausal.analysis.runs.single_run import RepeatedRun, choose_line_error, compute_max_shift
 from acausal.analysis.runs.traces import (
     ONSET_SHARE,
     compute_instant,
@@ -21,7 +22,6 @@ from acausal.analysis.runs.traces import (
     measure_difference,
     pair_times,
 )
-from acausal.analysis.runs.tracing import RepeatedRun, choose_line_error, compute_max_shift
 from acausal.core.arrays import Floats, measure_ranges
 from acausal.core.errors import AcausalError, ModelError, SimulationError, collect_warnings, warn
 from acausal.core.wording import format_table

@@ -17,7 +17,7 @@ from acausal.analysis.experiment import (
     format_key,
     make_input_source,
 )
-from acausal.analysis.runs.tracing import build_settings
+from acausal.analysis.runs.single_run import build_settings
 from acausal.analysis.sensitivity.sensitivities import sensitivity
 from acausal.compiler.flat.parameter_values import evaluate_parameters
 from acausal.core.arrays import Floats, Mask

@@ -11,10 +11,10 @@ from acausal.analysis.arguments import check_whole_number
 from acausal.analysis.propagation.uncertain_inputs import UncertainInputs
 from acausal.analysis.runs.cases import Case
 from acausal.analysis.runs.run_set import RunSet
+from acausal.analysis.runs.single_run import TraceRecorder
 from acausal.analysis.runs.storage import SampleStore
 from acausal.analysis.runs.study import RunOutcome, Study
 from acausal.analysis.runs.traces import Trace, find_jumps
-from acausal.analysis.runs.tracing import Tracer
 from acausal.core.arrays import Floats, floats
 from acausal.core.errors import ModelError, did_you_mean, listing
 from acausal.runtime.output.thinning import LINE_ERROR
@@ -180,7 +180,7 @@ class MonteCarloSpread:
 def _passes_through(path: str, above: float, below: float, study: Study, case: Case) -> bool:
     """Return whether a run has values between the limits, and does not just jump over them."""
     even = make_output_times(None, study.start, float(study.stop))
-    result = study.solve_as_far_as_possible(case, [path], even, Tracer([path], LINE_ERROR))
+    result = study.solve_as_far_as_possible(case, [path], even, TraceRecorder([path], LINE_ERROR))
     values = result[path]
     low, high = np.minimum(values[:-1], values[1:]), np.maximum(values[:-1], values[1:])
     is_passed = (high > above) & (low < below)

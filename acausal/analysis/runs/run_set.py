@@ -9,8 +9,8 @@ import numpy as np
 
 from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.shared_times import SharedTimes
+from acausal.analysis.runs.single_run import TooManyTimesError
 from acausal.analysis.runs.study import RunOutcome, Study, measure_solution
-from acausal.analysis.runs.tracing import TooManyTimesError
 from acausal.analysis.runs.workers import Keep, run_all
 from acausal.core.arrays import Floats, Indices, Mask, floats, mask_of
 from acausal.core.errors import ModelError, SimulationError, warn

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acausal.analysis.runs.single_run import FINE_LINE_ERROR, MEMORY_REMEDY, TooManyTimesError
 from acausal.analysis.runs.storage import Spool
 from acausal.analysis.runs.traces import Trace, interpolate
-from acausal.analysis.runs.tracing import FINE_LINE_ERROR, MEMORY_REMEDY, TooManyTimesError
 from acausal.core.arrays import Floats, Mask, measure_ranges
 from acausal.runtime.output.thinning import LINE_ERROR, Chords, find_reaches
 from acausal.simulation.memory import describe_shortage

@@ -23,7 +23,12 @@ from acausal.analysis.points.operating_point import list_caveats
 from acausal.analysis.points.steady_states import steady_state
 from acausal.analysis.runs.cases import Case, Cases
 from acausal.analysis.runs.shared_times import TraceDetail, find_detail
-from acausal.analysis.runs.tracing import FINE_LINE_ERROR, Tracer, build_settings, run_model
+from acausal.analysis.runs.single_run import (
+    FINE_LINE_ERROR,
+    TraceRecorder,
+    build_settings,
+    run_model,
+)
 from acausal.core.arrays import Floats, mask_of
 from acausal.core.errors import ModelError, SimulationError, collect_warnings
 from acausal.frontends.python.component import Component
@@ -177,13 +182,15 @@ class Study:
             return steady_state(model, **arguments)
         return simulate(model, self.stop, progress=False, **arguments)
 
-    def _simulate(self, case: Case, paths: list[str], times: Any, tracer: Tracer | None) -> Result:
+    def _simulate(
+        self, case: Case, paths: list[str], times: Any, tracer: TraceRecorder | None
+    ) -> Result:
         arguments = self.build_arguments(case) | {"outputs": paths}
         settings = self.settings.replace(times=times)
         return run_model(copy.copy(self.model), settings, arguments, tracer)
 
     def solve_as_far_as_possible(
-        self, case: Case, paths: list[str], times: Any, tracer: Tracer | None = None
+        self, case: Case, paths: list[str], times: Any, tracer: TraceRecorder | None = None
     ) -> Result:
         """Return the result of a run over time, or the run so far if it fails."""
         try:
@@ -195,7 +202,7 @@ class Study:
 
     def run(self, case: Case) -> RunOutcome:
         paths = self.outputs.paths
-        tracer = Tracer(paths, FINE_LINE_ERROR, self._max_times) if self.adds_times else None
+        tracer = TraceRecorder(paths, FINE_LINE_ERROR, self._max_times) if self.adds_times else None
         with collect_warnings() as caught:
             try:
                 if self._question is not None:
@@ -210,7 +217,7 @@ class Study:
         outcome.warnings = caught
         return outcome
 
-    def _read_outcome(self, result: Any, tracer: Tracer | None) -> RunOutcome:
+    def _read_outcome(self, result: Any, tracer: TraceRecorder | None) -> RunOutcome:
         paths = self.outputs.paths
         if self.t is None:
             final = np.array([result[path] for path in paths], dtype=float)
@@ -231,7 +238,7 @@ class Study:
             measures=measure_solution(result, paths, self.start, float(self.stop)),
         )
 
-    def _read_failure(self, error: Exception, tracer: Tracer | None) -> RunOutcome:
+    def _read_failure(self, error: Exception, tracer: TraceRecorder | None) -> RunOutcome:
         cause: BaseException | None = error
         while cause is not None and cause.__traceback__:  # frames would keep the solver's arrays
             cause.__traceback__, cause = None, cause.__cause__ or cause.__context__

@@ -24,8 +24,8 @@ from typing import Any
 import cloudpickle
 
 from acausal.analysis.runs.cases import Case
+from acausal.analysis.runs.single_run import stop_request
 from acausal.analysis.runs.study import RunOutcome, Study
-from acausal.analysis.runs.tracing import stop_request
 from acausal.core.errors import ModelError, SimulationError
 from acausal.simulation.progress import is_interactive
 from acausal.symbolic.callees import Function

@@ -15,8 +15,8 @@ from acausal.analysis.arguments import find_slots, make_key
 from acausal.analysis.outputs import ByName
 from acausal.analysis.runs.cases import Cases, format_value, read_cases
 from acausal.analysis.runs.run_set import RunSet
+from acausal.analysis.runs.single_run import MEMORY_REMEDY
 from acausal.analysis.runs.study import RunOutcome, Study
-from acausal.analysis.runs.tracing import MEMORY_REMEDY
 from acausal.analysis.sweeps.sweep_plot import plot_sweep
 from acausal.core.arrays import Copied, Floats, Mask, floats, hand_out
 from acausal.core.errors import (

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from acausal.analysis.runs.single_run import (
+    RepeatedRun,
+    TracedRun,
+    choose_line_error,
+    compute_max_shift,
+)
 from acausal.analysis.runs.traces import (
     compute_instant,
     find_instants,
     measure_difference,
     pair_times,
     subtract,
-)
-from acausal.analysis.runs.tracing import (
-    RepeatedRun,
-    TracedRun,
-    choose_line_error,
-    compute_max_shift,
 )
 from acausal.core.arrays import Floats, Mask, floats, measure_ranges
 from acausal.core.errors import ModelError, SimulationError

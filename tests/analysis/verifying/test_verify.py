@@ -11,7 +11,7 @@ from helpers import assert_names, both_solvers, circuit, dae, message_of, rc
 from scipy.special import erfc
 
 import acausal as ac
-from acausal.analysis.runs import tracing
+from acausal.analysis.runs import single_run
 from acausal.cli import main
 
 
@@ -241,8 +241,8 @@ def test_a_finer_run_that_fails(monkeypatch, tightest):
             raise ac.SimulationError("The step is too small.")
         return run_model(model, settings, *others)
 
-    run_model = tracing.run_model
-    monkeypatch.setattr(tracing, "run_model", run_or_fail)
+    run_model = single_run.run_model
+    monkeypatch.setattr(single_run, "run_model", run_or_fail)
     if tightest == 1e-7:
         text = message_of(lambda: ac.verify(rc(), 1), ac.SimulationError)
     else:

@@ -59,7 +59,7 @@ def choose_line_error(like: Result, series_count: int) -> float:
 
 
 def run_model(
-    model: Model, settings: Settings, options: Mapping[str, Any], tracer: Tracer | None
+    model: Model, settings: Settings, options: Mapping[str, Any], tracer: TraceRecorder | None
 ) -> Result:
     """Run the model with the values, conditions and `outputs` in these options of `simulate`."""
     with note_warnings([]) as noted:
@@ -96,7 +96,10 @@ class RepeatedRun:
 
     def repeat(self, changes: dict[str, float], line_error: float = LINE_ERROR) -> TracedRun:
         """Make the run with these changes to its options."""
-        options, tracer = self._options | changes, Tracer(self.paths, line_error, keeps_jumps=True)
+        options, tracer = (
+            self._options | changes,
+            TraceRecorder(self.paths, line_error, keeps_jumps=True),
+        )
         settings = build_settings(self.settings.start, self.settings.stop, options)
         with collect_warnings():  # the first run has given them
             result = run_model(self._model, settings.replace(times=self.t), options, tracer)
@@ -109,7 +112,7 @@ def compute_max_shift(settings: Settings) -> float:
 
 
 @dataclass
-class Tracer:
+class TraceRecorder:
     """Adds as many times to one run as it takes to follow `paths` to `line_error`."""
 
     paths: list[str]
@@ -129,7 +132,7 @@ class Tracer:
 
 class _StudySimulation(Simulation):
     def __init__(
-        self, tracer: Tracer | None, program: Program, p: ParameterArray, *arguments: Any
+        self, tracer: TraceRecorder | None, program: Program, p: ParameterArray, *arguments: Any
     ) -> None:
         super().__init__(program, p, *arguments)
         self._tracer, self.adds_times = tracer, tracer is not None
@@ -153,7 +156,7 @@ class _StoppableIntegration(Integration):
 
 
 class _TracingIntegration(_StoppableIntegration, ResolvingIntegration):
-    def follow(self, tracer: Tracer) -> None:
+    def follow(self, tracer: TraceRecorder) -> None:
         self._thinning.line_error = tracer.line_error
         if tracer.keeps_jumps:
             start, stop = self.settings.start, self.settings.stop
