@@ -68,7 +68,7 @@ def refine_grid(
         if (worst := max(map(np.max, errors.values()))) <= limit:
             break
         size = math.prod(map(len, grid))
-        state = f"With {size:,} points the error is {worst:.2g} times the tolerance"
+        state = f"With {size:,} points the error is {worst / limit:.2g} times too large"
         for k in shares:
             if len(coarse := np.flatnonzero(errors[k] > limit)):
                 shares[k] = _halve_pieces(axes[k], shares[k], coarse, rules, state)
