@@ -83,14 +83,22 @@ class Names:
     def describe_parameter(self, part: int, name: str) -> str:
         return f"{self.path(part, name)}, a parameter of {self.describe_part(part)}"
 
+    def find_variable_owners(self, variables: Indices | int) -> Indices:
+        """Return the part that each variable belongs to."""
+        return self.variable_base.searchsorted(variables, side="right") - 1
+
+    def find_parameter_owners(self, parameters: Indices | int) -> Indices:
+        """Return the part that each parameter belongs to."""
+        return self.parameter_base.searchsorted(parameters, side="right") - 1
+
     def variable(self, index: int) -> tuple[int, VariableInfo]:
         """Return the part that a variable belongs to, and its declaration."""
-        part = int(np.searchsorted(self.variable_base, index, side="right")) - 1
+        part = int(self.find_variable_owners(index))
         return part, self.get_declarations(part).variables[index - self.variable_base[part]]
 
     def parameter(self, index: int) -> tuple[int, ParameterInfo]:
         """Return the part that a parameter belongs to, and its declaration."""
-        part = int(np.searchsorted(self.parameter_base, index, side="right")) - 1
+        part = int(self.find_parameter_owners(index))
         return part, self.get_declarations(part).parameters[index - self.parameter_base[part]]
 
     def locate_variable(self, parts: Any, name: str) -> Any:

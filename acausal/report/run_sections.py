@@ -110,7 +110,7 @@ def _show_parameters(result: Result) -> list[Block]:
     names, overrides = record.program.flat.names, record.settings.overrides
     shown = used = find_used_parameters(record.program.flat)
     if len(used) > _MAX_PARAMETERS:
-        owners = np.searchsorted(names.parameter_base, used, side="right") - 1
+        owners = names.find_parameter_owners(used)
         rank = np.argsort(sort_by_priority(names.paths))[owners]
         shown = np.sort(used[np.lexsort((rank, ~np.isin(used, list(overrides))))[:_MAX_PARAMETERS]])
         text = (

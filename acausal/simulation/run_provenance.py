@@ -25,7 +25,7 @@ def describe_provenance(flat: FlatModel, p: ParameterArray, settings: Settings) 
     used = find_used_parameters(flat)
     if len(used) > MAX_ENTRIES:  # those of the outer parts come first
         depths = np.array([path.count(".") + path.count("[") for path in names.paths])
-        used = used[np.argsort(depths[_find_owners(names, used)], kind="stable")]
+        used = used[np.argsort(depths[names.find_parameter_owners(used)], kind="stable")]
     inputs = {k for k in overrides if names.parameter(k)[1].is_input}
     sources = flat.rewiring.sources if flat.rewiring else {}
     texts = {names.find_input_parameter(variable): text for variable, text in sources.items()}
@@ -85,11 +85,7 @@ def find_used_parameters(flat: FlatModel) -> Indices:
     is_replaced = np.array([path.startswith(REPLACED) for path in names.paths])
     driven = {names.find_input_parameter(variable) for variable in flat.driven_inputs}
     is_idle = mask_of(len(flat.parameters.given), list(driven - flat.tabled_inputs))
-    return indices(named[~is_replaced[_find_owners(names, named)] & ~is_idle[named]])
-
-
-def _find_owners(names: Names, parameters: Indices) -> Indices:
-    return indices(np.searchsorted(names.parameter_base, parameters, side="right") - 1)
+    return indices(named[~is_replaced[names.find_parameter_owners(named)] & ~is_idle[named]])
 
 
 def _truncate(entries: Iterable[tuple[str, Any]], count: int) -> dict[str, Any]:

@@ -125,7 +125,7 @@ def _check_value_units(flat: FlatModel, p: ParameterArray, is_table: Mask) -> No
     """Check the units again, since a block's parameter gets its unit only with the whole model."""
     named, names = flat.parameters.named, flat.names
     places = named[is_table[named]]
-    parts = np.searchsorted(names.parameter_base, places, side="right") - 1
+    parts = names.find_parameter_owners(places)
     assert p.index is not None
     uses = np.c_[
         p.index[places], names.declarations_of[parts], places - names.parameter_base[parts]

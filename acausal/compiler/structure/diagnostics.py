@@ -79,7 +79,7 @@ def describe_parameters(
         chosen = np.intersect1d(joined(factors), named[p[named] == 0])
     else:
         read = np.intersect1d(joined([batch.parameters.ravel() for batch in batches]), named)
-        owners = flat.names.parameter_base.searchsorted(named, side="right") - 1
+        owners = flat.names.find_parameter_owners(named)
         others = np.setdiff1d(named[np.isin(owners, flat.row_part[rows])], read)
         unused = [flat.names.find_input_parameter(each) for each in flat.driven_inputs]
         chosen = joined([read, others[~np.isin(others, unused)]])
@@ -195,7 +195,7 @@ def describe_islands(flat: FlatModel, islands: list[Island]) -> str:
 
 def _find_parts_at(flat: FlatModel, nodes: Indices) -> Mask:
     variables = np.flatnonzero(mask_of(flat.variable_count, nodes)[flat.node_of])
-    owners = np.searchsorted(flat.names.variable_base, variables, side="right") - 1
+    owners = flat.names.find_variable_owners(variables)
     return mask_of(len(flat.names.paths), owners)
 
 

@@ -134,7 +134,7 @@ def _list_candidates(program: Program) -> Iterator[tuple[int, int]]:
             owners[batch.rows] = owners[batch.slots[:, 0] // ORDERS]
     places = system.find_places(variables * ORDERS)
     is_candidate = (places > GROUND) & (system.unknowns.derivative[places] >= 0)
-    parts = np.searchsorted(flat.names.variable_base, owners[variables], side="right") - 1
+    parts = flat.names.find_variable_owners(owners[variables])
     return zip(parts[is_candidate].tolist(), places[is_candidate].tolist(), strict=True)
 
 

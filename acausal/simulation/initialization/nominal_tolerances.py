@@ -42,7 +42,7 @@ def is_in_mechanism(program: Program) -> Mask:
 
 def _find_parts(program: Program) -> Indices:
     variables = program.system.unknowns.variable
-    return np.searchsorted(program.flat.names.variable_base, variables, side="right") - 1
+    return program.flat.names.find_variable_owners(variables)
 
 
 def _is_in_vector(program: Program) -> Mask:
