@@ -17,6 +17,7 @@ from acausal.core.errors import ModelError, SimulationError, warn
 
 _MAX_PARTIAL_RESULTS = 100
 _MAX_WARNINGS = 10
+_MAX_WINDOWS = 8  # whose statistics are cached, besides those of the whole span
 _NUMBER = re.compile(r"(?<![\w\[:.])[-+]?\d[\d,]*\.?\d*(e[-+]?\d+)?")
 
 
@@ -101,7 +102,8 @@ class RunSet:
         """
         if self.study.adds_times and (start, stop) == self.get_span():
             return self.measures[rows].transpose(1, 2, 0)
-        known = self._measured.setdefault((start, stop), {})
+        known = self._measured.pop((start, stop), {})
+        self._measured = dict([*self._measured.items()][-_MAX_WINDOWS:]) | {(start, stop): known}
         if missing := [row for row in dict.fromkeys(rows) if row not in known]:
             paths = [self.study.outputs.paths[row] for row in missing]
             runs = np.flatnonzero(self.find_ends() >= start)
