@@ -36,7 +36,7 @@ def mask_indices(path: str) -> str:
 @dataclass(frozen=True)
 class Levels:
     choices: dict[str, LevelChoice] = field(default_factory=dict)
-    """By the path of each `Variants`."""
+    """The choice of level for each `Variants`, by its path."""
     inactive: dict[int, tuple[str, str]] = field(default_factory=dict)
     """For the serial number of each inactive part: the path of its `Variants`, and its level."""
     dropped: tuple[str, ...] = ()

@@ -42,7 +42,7 @@ class Located(NamedTuple):
     """The variables and the parameters that a list of paths names."""
 
     is_variable: Mask
-    """For each path."""
+    """Whether each path names a variable, and not a parameter."""
     slots: Indices
     """For each variable among the paths, its slot in the flat model."""
     parameters: Indices

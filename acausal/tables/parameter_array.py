@@ -160,7 +160,7 @@ class Trait(NamedTuple):
     number: int = 0
 
     def evaluate(self, operand: Floats | ParameterArray) -> Floats | ParameterArray:
-        """For a number in the place of a table, all are 0 but the drift, which is that number."""
+        """Return the property of each table. A plain number is its own drift, and else gives 0."""
         given = operand if isinstance(operand, ParameterArray) else ParameterArray(floats(operand))
         is_table = given.is_table()
         if self.name != "integral":

@@ -167,7 +167,7 @@ class _TracedSolution(RepeatedRun):
 
     @functools.cached_property
     def jump_errors(self) -> list[Floats]:
-        """For each jump of each output, how far a tighter tolerance moves it."""
+        """The time by which a tighter tolerance moves each jump of each output."""
         rtol = min(max(self.settings.rtol / _TIGHTENING, _MIN_RTOL), self.settings.rtol)
         try:
             finer = find_jumps(self.repeat(self.make_options(rtol, None), self._line_error).trace)

@@ -181,7 +181,7 @@ class NoiseModel:
         groups, self.is_given = problem.groups, ~np.isnan(problem.sigma)
         self.floor = problem.rtol * problem.peaks  # the solver's own error
         self.estimated = [(groups == k) & ~self.is_given for k in np.unique(groups[~self.is_given])]
-        """For each output whose sigma is estimated, a mask of its samples."""
+        """A mask of the samples of each output whose sigma is estimated."""
 
     def guess_sigma(self, residuals: Floats) -> Floats:
         """Return a first sigma from the data's spread, since the residuals are still large."""

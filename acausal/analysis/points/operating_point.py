@@ -159,7 +159,7 @@ class OperatingSeries:
 
     @property
     def stability(self) -> list[Stability]:
-        """For each point: "stable", "marginal", "unstable" or "unknown"."""
+        """The stability of each point: "stable", "marginal", "unstable" or "unknown"."""
         return [point.stability for point in self._points]
 
     @property

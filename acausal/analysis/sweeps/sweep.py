@@ -166,13 +166,13 @@ class Sweep(Statistics):
 
     @property
     def values(self) -> Mapping[Any, NDArray[Any]]:
-        """For each swept name, its value in each run."""
+        """The value of each swept name in each run."""
         labels = [target.label for target in self.cases.targets]
         return ByName(labels, lambda name: hand_out(self.cases.values(self._find_column(name))))
 
     @property
     def final(self) -> Mapping[Any, Floats]:
-        """For each output, its last value in each run, even if `ac.terminate` has ended it."""
+        """The last value of each output in each run, even if `ac.terminate` has ended it."""
         return ByName(self.names, lambda name: self._stack(self._final, name))
 
     @property

@@ -257,9 +257,9 @@ def _choose_outputs(result: Result) -> list[str]:
 
 class Deviation(NamedTuple):
     values: Floats
-    """By output and time of `ToleranceRuns.t`, then between the ends of runs that terminate.
+    """The difference between two runs, by output and time of `ToleranceRuns.t`.
 
-    It is NaN after either run has terminated.
+    It is NaN after either run has terminated. A last column compares the ends of such runs.
     """
     is_straddled: Mask
     """True at the times that lie between the two instants of a jump."""

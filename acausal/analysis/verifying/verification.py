@@ -116,17 +116,17 @@ class Verification:
 
     @property
     def error(self) -> Mapping[Any, Any]:
-        """For each output, the largest error at any time, also between the output times."""
+        """The largest error of each output at any time, also between the output times."""
         return self._map_by_name(self._errors)
 
     @property
     def relative_error(self) -> Mapping[Any, Any]:
-        """For each output, its `error` as a share of its range."""
+        """The `error` of each output as a share of its range."""
         return self._map_by_name(self._errors / self._scales)
 
     @property
     def error_over_time(self) -> Mapping[Any, Floats]:
-        """For each output, the run minus the reference, over `t`."""
+        """The error of each output over `t`: the run minus the reference."""
         return self._map_by_name(self._deviation.values[:, self._lines])
 
     def plot(self, *outputs: Any, file: File = None, units: Units = None) -> Figure:

@@ -27,7 +27,7 @@ _MAX_SCALE, _MAX_SHIFTED_SCALE = 1e60, 1e7
 
 @dataclass(frozen=True)
 class Aliases:
-    """For each slot, `z[slot] == p[scale[slot]] * z[root[slot]] + p[offset[slot]]`."""
+    """The alias of each slot: `z[slot] == p[scale[slot]] * z[root[slot]] + p[offset[slot]]`."""
 
     root: Indices
     scale: Indices

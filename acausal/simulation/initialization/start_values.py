@@ -31,7 +31,7 @@ _Offer = tuple[Indices, Floats, Any]
 class StartValues(NamedTuple):
     z: Floats
     merit: Floats
-    """For each place in z. It is zero where nobody has given a value."""
+    """The merit of each place in z. It is zero where nobody has given a value."""
     slots: Indices
     """For each place in z, the slot of the nodal system whose value it has taken."""
     values: Floats

@@ -210,7 +210,7 @@ def _has_jump(batch: Batch, condition: nodes.Node, p: ParameterArray, flat: Flat
 class _Samples(NamedTuple):
     t: Floats
     values: Floats
-    """By time and kept place."""
+    """The values, by time and kept place."""
     changes: Floats
     """The sensitivities, by time, kept place and direction."""
 

@@ -150,7 +150,7 @@ class CompiledPulseArguments(NamedTuple):
     kinds: Ints
     rows: Ints
     is_read: Mask
-    """For each slot of the equations."""
+    """Whether these arguments read each slot of the equations."""
 
 
 def compile_arguments(batches: list[Batch], slot_count: int) -> CompiledPulseArguments:

@@ -409,7 +409,7 @@ class _StepColumns(NamedTuple):
     """The columns of a step's system that hold what a run reads, with -1 for none."""
 
     is_state: Mask
-    """For each place in z, as are the next two."""
+    """Whether each place in z is a state. The next two also have an entry for each place."""
     of_places: Ints
     of_derivatives: Ints
     """The column of the state whose time derivative the place holds."""

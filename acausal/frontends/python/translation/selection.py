@@ -150,7 +150,7 @@ class LevelSurvey(LevelSelection):
         super().__init__(rules)
         self._prefers_last = prefers_last
         self.found: dict[str, LevelFinding] = {}
-        """By the path of each `Variants`, outer ones first."""
+        """What was found for each `Variants`, by its path. The outer ones come first."""
         self.used: set[Rule] = set()
 
     def choose_level(self, variants: VariantsBase, path: str) -> ComponentBase:

@@ -41,7 +41,7 @@ _MARKED: Dimension = {"marked": 1}
 
 
 class UnitCheck:
-    """In each method, `part` is the part that has written the expression."""
+    """Checks the units of one model. In each method, `part` has written the expression."""
 
     def __init__(
         self, hierarchy: Hierarchy, names: Names, make_resolver: Callable[[int], Resolver]
